@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.20)
+project(gpuwhy VERSION 0.1.0 LANGUAGES CXX)
+
+option(GPUWHY_TESTS "Build the tests" OFF)
+option(GPUWHY_FUZZ "Build the libFuzzer targets, under ASan and UBSan (needs Clang)" OFF)
+option(GPUWHY_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/Dependencies.cmake)
+
+# Designated initialisers leave fields out on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers
+                    $<$<BOOL:${GPUWHY_WERROR}>:-Werror> -ffunction-sections -fdata-sections)
+# GCC 12 warns falsely about std::string's own code at -O3 (its bug 105651).
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+add_link_options(-static-libstdc++ -static-libgcc -Wl,--gc-sections)
+if(GPUWHY_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB tables CONFIGURE_DEPENDS data/*.tsv)
+add_custom_command(
+  OUTPUT embedded_tables.cc
+  COMMAND ${CMAKE_COMMAND} -DDATA=${PROJECT_SOURCE_DIR}/data -DOUTPUT=embedded_tables.cc
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedData.cmake
+  DEPENDS ${tables} cmake/EmbedData.cmake
+  VERBATIM)
+set_source_files_properties(${PROJECT_BINARY_DIR}/embedded_tables.cc PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+
+# Everything below cli/. Code for one operating system is in files named *_posix.cc.
+file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.cc src/binary/*.cc src/knowledge/*.cc src/machine/*.cc
+     src/rules/*.cc src/report/*.cc)
+add_library(gpuwhy_core STATIC ${core_sources} ${PROJECT_BINARY_DIR}/embedded_tables.cc)
+target_include_directories(gpuwhy_core PUBLIC src)
+target_link_libraries(gpuwhy_core PUBLIC gpuwhy_dependencies)
+
+if(GPUWHY_FUZZ)
+  add_subdirectory(tests/fuzz)
+  return()
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
+add_executable(gpuwhy ${cli_sources})
+target_compile_definitions(gpuwhy PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gpuwhy PRIVATE gpuwhy_core)
+target_link_options(gpuwhy PRIVATE -Wl,--as-needed)
+
+if(GPUWHY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

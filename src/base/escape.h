@@ -1,0 +1,15 @@
+// Text from a file stays text: it can neither steer a terminal nor add words to a shell command.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpuwhy {
+
+// Writes control characters, direction overrides and bytes that are not UTF-8 as \xNN.
+std::string printable(std::string_view text);
+
+// One word for a POSIX shell, quoted only if it needs it.
+std::string shell_word(std::string_view text);
+
+}  // namespace gpuwhy

@@ -1,0 +1,169 @@
+#include "binary/host_code.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "binary/cuda_runtime.h"
+#include "binary/host_file.h"
+#include "binary/reader.h"
+
+namespace gpuwhy {
+namespace {
+
+// Calls that tell the architecture, or whether a kernel has code for it, or give access to those that do.
+bool is_gpu_query(std::string_view name) {
+  constexpr std::array<std::string_view, 10> prefixes = {
+      "cudaGetDeviceProperties", "cudaDeviceGetAttribute",
+      "cudaFuncGetAttributes",   "cudaChooseDevice",
+      "cudaGetDriverEntryPoint", "cuDeviceComputeCapability",
+      "cuDeviceGetAttribute",    "cuDeviceGetName",
+      "cuGetProcAddress",        "nvmlDeviceGet"};
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+// On x86-64 a call, a jump and the taking of an address all end in a 32-bit distance. On aarch64 it is B and
+// BL.
+bool refers_to_any(const HostFile& host, const HostSection& code,
+                   const std::vector<uint64_t>& sorted_targets) {
+  const bool is_arm = host.cpu == "aarch64";
+  const uint64_t lowest = sorted_targets.front();
+  const uint64_t span = sorted_targets.back() - lowest;
+  std::atomic<bool> found = false;
+  code.bytes.scan(4, [&](const ByteView& piece) {
+    const uint64_t address = code.address + (piece.origin() - code.bytes.origin());
+    for (uint64_t at = 0; piece.has(at, 4); at += is_arm ? 4 : 1) {
+      const uint32_t word = piece.u32(at);
+      if (is_arm && (word & 0x7C000000) != 0x14000000) continue;
+      const int64_t distance =
+          is_arm ? static_cast<int32_t>(word << 6) / 16 : int64_t{static_cast<int32_t>(word)} + 4;
+      const uint64_t target = address + at + static_cast<uint64_t>(distance);
+      if (target - lowest <= span && std::ranges::binary_search(sorted_targets, target)) found = true;
+    }
+  });
+  return found;
+}
+
+// A static runtime brings every function along, so what counts is whether any code refers to one.
+GpuQueries queries_of_static_runtime(const HostFile& host) {
+  if (host.cpu != "x86-64" && host.cpu != "aarch64") return GpuQueries::unknown;
+  std::vector<uint64_t> queries = host.functions(is_gpu_query);
+  if (queries.empty()) return GpuQueries::unknown;  // stripped
+  std::ranges::sort(queries);
+  const bool is_called = std::ranges::any_of(host.sections, [&](const HostSection& section) {
+    return section.use == HostSection::Use::code && refers_to_any(host, section, queries);
+  });
+  return is_called ? GpuQueries::some : GpuQueries::none;
+}
+
+void read_linked_file(const HostFile& host, Program& program) {
+  HostLinks links = host.links();
+  program.soname = std::move(links.soname);
+  program.needed_libraries = std::move(links.needed_libraries);
+
+  bool imports_query = false;
+  bool imports_registration = false;
+  host.for_each_import([&](std::string_view name) {
+    imports_query = imports_query || is_gpu_query(name);
+    imports_registration = imports_registration || name == "__cudaRegisterFatBinary";
+    if (name.starts_with("__cudaRegisterLinkedBinary_")) program.unresolved_registrations.emplace_back(name);
+  });
+
+  for (const std::string& library : program.needed_libraries) {
+    if (const auto version = runtime_version_in_name(library)) program.runtime = {*version, library};
+  }
+  if (!program.runtime) {
+    if (const auto version = static_runtime_version(host)) program.runtime = {*version, ""};
+  }
+
+  if (imports_query) {
+    program.gpu_queries = GpuQueries::some;
+  } else if (imports_registration) {
+    program.gpu_queries = GpuQueries::none;
+  } else if (!program.units.empty()) {
+    program.gpu_queries = queries_of_static_runtime(host);
+  }
+}
+
+// Mangled names only: a short plain one could hide as the tail of any other string.
+std::vector<std::string_view> kernels_in_some_images_only(const Unit& unit) {
+  const Symbols* first = nullptr;
+  const bool differ = std::ranges::any_of(unit.images, [&](const Image& image) {
+    if (first == nullptr) first = image.symbols.get();
+    return image.symbols && image.symbols.get() != first && image.symbols->kernels != first->kernels;
+  });
+  if (!differ) return {};
+  std::vector<std::string_view> names = unit.kernels();
+  std::erase_if(names, [&](std::string_view name) {
+    return !name.starts_with("_Z") || std::ranges::all_of(unit.images, [&](const Image& image) {
+      return !image.symbols || std::ranges::binary_search(image.symbols->kernels, name);
+    });
+  });
+  return names;
+}
+
+using NameSearch = std::unordered_map<std::string_view, std::atomic<bool>>;
+
+void search_for_names(const HostFile& host, NameSearch& names) {
+  size_t longest = 0;
+  for (const auto& [name, found] : names) longest = std::max(longest, name.size());
+  const auto search = [&](const ByteView& piece) {
+    for (size_t at = 0; (at = find_bytes(piece.bytes(), "_Z", at)) != std::string_view::npos;) {
+      const std::string_view text = piece.text(at, piece.size());
+      if (const auto name = names.find(text); name != names.end()) name->second = true;
+      at += text.size();
+    }
+  };
+  for (const HostSection& section : host.sections) {
+    if (section.use == HostSection::Use::data) section.bytes.scan(longest + 1, search);
+  }
+}
+
+void find_unregistered_in_object(const HostObject& object, std::span<Unit> units) {
+  NameSearch names;
+  std::vector<std::vector<std::string_view>> candidates;
+  for (const Unit& unit : units) {
+    candidates.push_back(unit.role != UnitRole::loose ? kernels_in_some_images_only(unit)
+                                                      : std::vector<std::string_view>());
+    for (const std::string_view name : candidates.back()) names.try_emplace(name, false);
+  }
+  if (names.empty()) return;
+  const std::unique_ptr<HostFile> host = open_host_file(object.bytes);
+  if (!host) return;
+  search_for_names(*host, names);
+  for (size_t index = 0; index < units.size(); ++index) {
+    units[index].unregistered_kernels.clear();
+    for (const std::string_view name : candidates[index]) {
+      if (!names.at(name)) units[index].unregistered_kernels.emplace_back(name);
+    }
+  }
+}
+
+}  // namespace
+
+void read_host_code(Program& program) {
+  if (program.role != FileRole::program && program.role != FileRole::library) return;
+  try {
+    read_linked_file(*open_host_file(program.bytes), program);
+  } catch (const FormatError& error) {
+    report_damage(program, 0, error.what());
+  }
+}
+
+void find_unregistered_kernels(Program& program) {
+  for (auto first = program.units.begin(); first != program.units.end();) {
+    const size_t object = first->object;
+    const auto last =
+        std::find_if(first, program.units.end(), [&](const Unit& unit) { return unit.object != object; });
+    try {
+      find_unregistered_in_object(program.objects[object], {first, last});
+    } catch (const FormatError& error) {
+      report_damage(program, object, error.what());
+    }
+    first = last;
+  }
+}
+
+}  // namespace gpuwhy

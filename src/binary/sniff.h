@@ -1,0 +1,21 @@
+// Tells formats apart by content. A file's name decides nothing.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "binary/program.h"
+
+namespace gpuwhy {
+
+// By signature, so never PTX.
+std::optional<FileFormat> sniff_binary_format(const Region& file);
+std::optional<FileFormat> sniff_format(const Region& file);
+
+// A code object or offload bundle for AMD GPUs, with no host file around it.
+bool is_bare_amd_code(const Region& file);
+
+// For a file in none of our formats: what it seems to be, and what to try instead.
+std::string describe_other_format(const Region& file);
+
+}  // namespace gpuwhy

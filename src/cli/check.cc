@@ -1,0 +1,184 @@
+#include <algorithm>
+
+#include "base/escape.h"
+#include "base/file.h"
+#include "base/format.h"
+#include "base/text.h"
+#include "binary/host_code.h"
+#include "binary/reader.h"
+#include "cli/inputs.h"
+#include "cli/output.h"
+#include "cli/status_line.h"
+#include "machine/described.h"
+#include "machine/probe.h"
+#include "report/check_report.h"
+#include "rules/reading_plan.h"
+
+namespace gpuwhy {
+namespace {
+
+Result<Environment> parse_variables(const std::vector<std::string>& assignments) {
+  Environment variables;
+  for (const std::string& assignment : assignments) {
+    const size_t equals = assignment.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      return failure(formatted("--env takes NAME=VALUE, not '{}'", assignment));
+    variables[assignment.substr(0, equals)] = assignment.substr(equals + 1);
+  }
+  return variables;
+}
+
+// As in --gpu RTX 3090, where the shell makes 3090 a path.
+bool lacks_quotes(const CheckOptions& options) {
+  return options.paths.size() > 1 && std::ranges::any_of(options.paths, [](const std::string& path) {
+           return !is_folder(path) && !open_file(path);
+         });
+}
+
+Result<std::vector<Machine>> describe_machines(const CheckOptions& options, const Environment& variables) {
+  if (options.gpus.empty() && options.driver)
+    return failure("--driver describes a machine, so it needs --gpu too");
+  if (!options.gpus.empty() && options.loads)
+    return failure("--load asks this machine's driver, so it cannot go with --gpu");
+  std::optional<Driver> driver;
+  if (options.driver) {
+    const Result<Driver> described = describe_driver(*options.driver);
+    if (!described) return failure(described.error());
+    driver = *described;
+  }
+  std::vector<Machine> machines;
+  for (const std::string& gpu : options.gpus) {
+    Result<Machine> machine = describe_machine(gpu, driver, variables);
+    if (!machine)
+      return failure(machine.error() + (lacks_quotes(options)
+                                            ? "\n  Put a name that has spaces in quotes: --gpu \"RTX 3090\""
+                                            : ""));
+    machines.push_back(*std::move(machine));
+  }
+  return machines;
+}
+
+class Check {
+ public:
+  Check(const CheckOptions& options, std::vector<Machine> described, const Environment& variables)
+      : options_(options), machines_(std::move(described)) {
+    helper_.executable = own_executable();
+    helper_.patience = std::chrono::milliseconds(static_cast<int64_t>(options.timeout_seconds * 1000));
+    helper_.environment = variables;
+    helper_.environment.merge(process_environment());
+    report_.lists_everything = options.is_strict;
+  }
+
+  void add(Input input) {
+    if (!input.program) {
+      has_unreadable_argument_ = has_unreadable_argument_ || !input.is_from_folder;
+      report_.results.push_back(judge_unreadable(input.path, input.program.error()));
+      return;
+    }
+    Program& program = *input.program;
+    read_facts(program);
+    std::vector<Judgement> judgements = judge_everywhere(program);
+    const auto is_empty = [](const Judgement& judgement) {
+      return judgement.verdict == Verdict::no_gpu_code;
+    };
+    if (input.is_from_folder && std::ranges::all_of(judgements, is_empty)) {
+      ++report_.files_without_gpu_code;
+    } else {
+      std::ranges::move(judgements, std::back_inserter(report_.results));
+    }
+  }
+
+  ExitStatus finish() {
+    status_.pause();
+    const bool has_nothing_else = report_.results.size() == 1 && has_unreadable_argument_;
+    if (has_unreadable_argument_ && (has_nothing_else || options_.as_json)) complain_of_unreadable();
+    if (options_.as_json) {
+      print(check_json(report_));
+    } else if (!has_nothing_else) {
+      Terminal out(output_colours());
+      write_check_text(report_, out);
+      print(out.text());
+    }
+    return has_unreadable_argument_ ? ExitStatus::bad_input : exit_status(report_.verdict());
+  }
+
+ private:
+  // The driver takes a tenth of a second to start, so it is not asked until a file needs it.
+  const std::vector<Machine>& machines() {
+    if (machines_.empty()) {
+      status_.begin("asking the driver");
+      machines_.push_back(probe_machine(helper_));
+    }
+    return machines_;
+  }
+
+  void read_needed_symbols(Program& program) {
+    if (program.units.empty()) return;
+    std::vector<ImageRequest> requests =
+        options_.is_strict ? every_image(program, Depth::whole) : images_to_read(program, machines());
+    read_symbols(program, std::move(requests),
+                 status_.begin(formatted("reading {}", file_name(program.path))));
+  }
+
+  void read_facts(Program& program) {
+    status_.begin(formatted("reading {}", file_name(program.path)));
+    read_host_code(program);
+    read_needed_symbols(program);
+    find_unregistered_kernels(program);
+    // Loose units decide nothing in a file that has others, and finding them means searching all its data.
+    if (!program.has_registered_kernels() || options_.loads) {
+      add_loose_units(program);
+      read_needed_symbols(program);
+    }
+  }
+
+  std::vector<Judgement> judge_everywhere(const Program& program) {
+    if (!uses_cuda(program)) return judge(program, Machine());
+    JudgeOptions options{.is_strict = options_.is_strict};
+    if (options_.loads) {
+      options.observe_loads = [&](const Gpu& gpu) {
+        return load_units(helper_, program, gpu,
+                          status_.begin(formatted("loading {}", file_name(program.path))));
+      };
+    }
+    std::vector<Judgement> judgements;
+    for (const Machine& machine : machines())
+      std::ranges::move(judge(program, machine, options), std::back_inserter(judgements));
+    return judgements;
+  }
+
+  void complain_of_unreadable() const {
+    for (const Judgement& result : report_.results) {
+      if (!result.findings.empty() && result.findings.front().id == "input.unreadable")
+        complain(printable(result.findings.front().message));
+    }
+  }
+
+  ExitStatus exit_status(Verdict verdict) const {
+    if (verdict == Verdict::unknown) return ExitStatus::unknown;
+    const bool passes = verdict == Verdict::runs || (verdict != Verdict::fails && !options_.is_strict);
+    return passes ? ExitStatus::ok : ExitStatus::fails;
+  }
+
+  const CheckOptions& options_;
+  std::vector<Machine> machines_;
+  HelperSetup helper_;
+  CheckReport report_;
+  bool has_unreadable_argument_ = false;
+  StatusLine status_;
+};
+
+}  // namespace
+
+ExitStatus run_check(const CheckOptions& options) {
+  const Result<Environment> variables = parse_variables(options.variables);
+  if (!variables) return wrong_usage(variables.error(), options.as_json);
+  Result<std::vector<Machine>> described = describe_machines(options, *variables);
+  if (!described) return wrong_usage(described.error(), options.as_json);
+
+  Check check(options, *std::move(described), *variables);
+  for_each_input(options.paths, [&](Input input) { check.add(std::move(input)); });
+  return check.finish();
+}
+
+}  // namespace gpuwhy

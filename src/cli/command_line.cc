@@ -1,0 +1,129 @@
+// The only file that includes CLI11, which is slow to compile.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/output.h"
+
+namespace gpuwhy {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  gpuwhy ./app                                  on this machine's GPUs
+  gpuwhy libfoo.so --gpu "RTX 3090" --driver 550.54
+  gpuwhy build/ --gpu T4 --gpu A100 --gpu 12.0  a folder, on three GPUs
+  gpuwhy inspect libfoo.so --kernels gemm
+
+Exit status: 0 runs, at risk or no GPU code; 1 fails; 2 wrong usage or unreadable input; 3 unknown.)";
+
+CLI::App* add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App* check =
+      app.add_subcommand("check", "Will it run? This is the default, so `gpuwhy PATH` does it too");
+  check
+      ->add_option("PATH", options.paths,
+                   "Programs, libraries, objects, archives, fatbin, cubin or PTX files, or folders")
+      ->type_name("");
+  check
+      ->add_option("--gpu", options.gpus,
+                   "Judge on this GPU, not the live ones: a name, sm_86 or 8.6. Repeatable")
+      ->type_name("GPU")
+      ->allow_extra_args(false);
+  check
+      ->add_option_function<std::string>(
+          "--driver", [&](const std::string& text) { options.driver = text; },
+          "With --gpu: its driver's version (550.54), or that driver's CUDA version (12.4)")
+      ->type_name("VERSION");
+  check
+      ->add_option("--env", options.variables,
+                   "Judge with this variable set, as in CUDA_VISIBLE_DEVICES=1. Repeatable")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  check->add_flag("--strict", options.is_strict,
+                  "Require every unit to load, and exit 1 for at-risk and no-gpu-code too");
+  check->add_flag("--load", options.loads, "Have the live driver really load each unit, and compare");
+  check
+      ->add_option("--timeout", options.timeout_seconds,
+                   "How long the live driver may take to answer (default 15)")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.01, 86400.0).description(""));
+  check->add_flag("--json", options.as_json, "Print one JSON object");
+  return check;
+}
+
+CLI::Option* add_inspect(CLI::App& app, InspectOptions& options, std::string& pattern) {
+  CLI::App* inspect = app.add_subcommand("inspect", "What GPU code is inside?");
+  inspect->add_option("PATH", options.paths, "Files or folders")->type_name("");
+  CLI::Option* units = inspect->add_flag("--units", options.lists_each_unit,
+                                         "Give every unit its own row, however many there are");
+  CLI::Option* kernels =
+      inspect
+          ->add_option("--kernels", pattern,
+                       "List the kernels, or those whose names hold PATTERN (* and ? are wildcards)")
+          ->type_name("[PATTERN]")
+          ->expected(0, 1)
+          ->excludes(units);
+  CLI::Option* extract = inspect
+                             ->add_option_function<std::string>(
+                                 "--extract", [&](const std::string& folder) { options.extract_to = folder; },
+                                 "Write every cubin and PTX image into DIR")
+                             ->type_name("DIR")
+                             ->excludes(units, kernels);
+  inspect->add_flag("--list-elf", options.lists_elf, "List the cubins as cuobjdump does")
+      ->excludes(units, kernels, extract);
+  inspect->add_flag("--list-ptx", options.lists_ptx, "List the PTX as cuobjdump does")
+      ->excludes(units, kernels, extract);
+  inspect->add_flag("--json", options.as_json, "Print one JSON object");
+  return kernels;
+}
+
+// Puts the command first, and supplies `check` where there is none.
+void normalise(std::vector<std::string>& words) {
+  const auto first = std::ranges::find_if(words, [](const std::string& word) { return word != "--json"; });
+  if (first == words.end() || *first == "-h" || *first == "--help" || *first == "--version") return;
+  if (*first == "help") {
+    words.erase(first);
+    words.emplace_back("--help");
+  } else if (*first == "check" || *first == "inspect") {
+    std::rotate(words.begin(), first, first + 1);
+  } else {
+    words.insert(words.begin(), "check");
+  }
+}
+
+}  // namespace
+
+ExitStatus run_command_line(std::vector<std::string> words) {
+  CLI::App app("Will this GPU program run on this machine? If not, why, and what is the fix?", "gpuwhy");
+  app.set_version_flag("--version", "gpuwhy " GPUWHY_VERSION);
+  app.footer(examples);
+  app.require_subcommand(0, 1);
+  app.allow_windows_style_options(false);
+  CheckOptions check_options;
+  InspectOptions inspect_options;
+  std::string pattern;
+  const CLI::App* check = add_check(app, check_options);
+  const CLI::Option* kernels = add_inspect(app, inspect_options, pattern);
+
+  const bool as_json = std::ranges::count(words, "--json") > 0;
+  if (words.empty()) return wrong_usage("name a file to check\n\n" + app.help(), false);
+  normalise(words);
+  try {
+    std::ranges::reverse(words);
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return ExitStatus::ok;
+  } catch (const CLI::ParseError& error) {
+    return wrong_usage(std::string(error.what()) + "; see gpuwhy --help", as_json);
+  }
+
+  // In `inspect --kernels PATH`, what looked like the pattern is the path.
+  if (inspect_options.paths.empty() && !pattern.empty())
+    inspect_options.paths.push_back(std::exchange(pattern, ""));
+  if (kernels->count() > 0) inspect_options.kernel_pattern = pattern;
+  if (check_options.paths.empty() && inspect_options.paths.empty())
+    return wrong_usage("name a file or a folder; see gpuwhy --help", as_json);
+  return check->parsed() ? run_check(check_options) : run_inspect(inspect_options);
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpuwhy {
+
+enum class ExitStatus { ok = 0, fails = 1, bad_input = 2, unknown = 3 };
+
+struct CheckOptions {
+  std::vector<std::string> paths;
+  std::vector<std::string> gpus;
+  std::optional<std::string> driver;
+  std::vector<std::string> variables;  // NAME=VALUE
+  bool is_strict = false;
+  bool loads = false;
+  bool as_json = false;
+  double timeout_seconds = 15;
+};
+
+struct InspectOptions {
+  std::vector<std::string> paths;
+  bool lists_each_unit = false;
+  std::optional<std::string> kernel_pattern;
+  std::optional<std::string> extract_to;
+  bool lists_elf = false;
+  bool lists_ptx = false;
+  bool as_json = false;
+};
+
+ExitStatus run_check(const CheckOptions& options);
+ExitStatus run_inspect(const InspectOptions& options);
+
+// Parses the words after the program's name, and runs the command.
+ExitStatus run_command_line(std::vector<std::string> words);
+
+}  // namespace gpuwhy

@@ -1,0 +1,25 @@
+// From a GPU's name, as people type it, to its compute capability.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "binary/target.h"
+
+namespace gpuwhy {
+
+struct NamedGpu {
+  std::string name;  // empty if only a capability was given
+  Capability capability;
+  bool is_verified = true;
+};
+
+const std::vector<NamedGpu>& known_gpus();
+
+// Takes "GeForce RTX 3090", "rtx3090", "3090", "sm_86" or "8.6". A failure lists the candidates for an
+// ambiguous name, or the nearest names for an unknown one.
+Result<NamedGpu> find_gpu(std::string_view typed);
+
+}  // namespace gpuwhy

@@ -1,0 +1,19 @@
+// Projects that choose their GPUs in a way of their own, or that only their makers can build.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuwhy {
+
+struct ProjectFix {
+  std::string_view text;  // with {number}, {dotted} and {toolkits} to fill in
+  bool rebuilds = false;
+};
+
+// By the name that a library gives itself, or else by the libraries that it needs.
+std::vector<ProjectFix> project_fixes(std::string_view soname,
+                                      const std::vector<std::string>& needed_libraries);
+
+}  // namespace gpuwhy

@@ -1,0 +1,56 @@
+#include "machine/described.h"
+
+#include "base/format.h"
+#include "base/text.h"
+#include "knowledge/architectures.h"
+#include "knowledge/drivers.h"
+#include "knowledge/gpu_names.h"
+
+namespace gpuwhy {
+namespace {
+
+// The release is the last five digits: 31.0.15.5161 is 551.61.
+std::optional<Version> parse_windows_form(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, '.');
+  if (parts.size() != 4 || parts[2].size() != 2 || parts[3].empty() || parts[3].size() > 4)
+    return std::nullopt;
+  const std::string digits = formatted("{}{:0>4}", parts[2][1], parts[3]);
+  return Version::parse(digits.substr(0, 3) + "." + digits.substr(3));
+}
+
+}  // namespace
+
+Result<Driver> describe_driver(std::string_view typed) {
+  const std::string lowered = lower(trim(typed));
+  std::string_view text = lowered;
+  for (const std::string_view word : {"nvidia", "driver", "cuda", "version", "r", "v"}) {
+    if (consume(text, word)) text.remove_prefix(std::min(text.find_first_not_of(" :-"), text.size()));
+  }
+  std::optional<Version> version = Version::parse(text);
+  if (!version) version = parse_windows_form(text);
+  const int first = version ? version->major_number() : 0;
+  if (first >= 100 && first < 2000)
+    return Driver{version, branch_of(*version).cuda, is_newer_than_tables(*version)};
+  if (first >= 6 && first < 30 && version->has_minor())
+    return Driver{std::nullopt, Version(first, version->minor_number())};
+  return failure(
+      formatted("'{}' is no driver version; give what nvidia-smi shows as Driver Version (550.54.14) or CUDA "
+                "Version (12.4)",
+                typed));
+}
+
+Result<Machine> describe_machine(std::string_view gpu, std::optional<Driver> driver,
+                                 const Environment& variables) {
+  const Result<NamedGpu> named = find_gpu(gpu);
+  if (!named) return failure(named.error());
+  // Jetson drivers have numbers of their own: 540 has served CUDA 12.2 and 12.6.
+  if (driver && driver->release && is_tegra(named->capability)) driver->may_support_more = true;
+  Machine machine;
+  machine.gpus.push_back(
+      {.name = named->name, .capability = named->capability, .is_verified = named->is_verified});
+  machine.driver = driver;
+  machine.variables = variables;
+  return machine;
+}
+
+}  // namespace gpuwhy

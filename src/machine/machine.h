@@ -1,0 +1,62 @@
+// The machine under judgement, as plain data. The live probe and a description both produce it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/system.h"
+#include "base/version.h"
+#include "binary/target.h"
+
+namespace gpuwhy {
+
+struct Gpu {
+  std::string name;  // empty if only the capability is known
+  Capability capability;
+  bool is_verified = true;  // false if the capability comes from a table row that is marked unverified
+  std::string uuid;         // 32 hexadecimal digits, or empty
+  int ordinal = 0;          // CUDA's number for it
+
+  // "GeForce RTX 3090 (sm_86)"
+  std::string label() const;
+};
+
+struct Driver {
+  std::optional<Version> release;  // 550.54.14
+  Version cuda;                    // the newest CUDA version that it supports
+  bool may_support_more = false;   // `cuda` is only a floor, since the tables do not have this release
+
+  // "driver 550.54.14", "a driver for CUDA 12.4"
+  std::string label() const;
+};
+
+// What went wrong when the live driver was asked.
+struct DriverTrouble {
+  enum class Kind {
+    no_library,      // `detail` is the loader's message
+    start_error,     // cuInit gave `error`
+    hidden_devices,  // cuInit gave `error`, but works without CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER
+    no_answer,       // `detail` says how the probe ended
+  };
+  Kind kind = Kind::no_library;
+  int error = 0;
+  std::string detail;
+};
+
+struct Machine {
+  enum class Origin { live, described };
+  Origin origin = Origin::described;
+  // Live: those that CUDA shows, or if it shows none, those that are there all the same.
+  std::vector<Gpu> gpus;
+  std::optional<Driver> driver;
+  std::string driver_library;  // the libcuda that loaded
+  std::optional<DriverTrouble> trouble;
+  Environment variables;  // CUDA_* only
+  std::string cpu;        // as Program::cpu; empty if unknown
+  bool is_windows = false;
+
+  const std::string* variable(std::string_view name) const;
+};
+
+}  // namespace gpuwhy

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/terminal.h"
+#include "rules/judge.h"
+
+namespace gpuwhy {
+
+struct CheckReport {
+  std::vector<Judgement> results;
+  size_t files_without_gpu_code = 0;  // found in folders, and left out of `results`
+  bool lists_everything = false;      // every unit and kernel, rather than the first few
+
+  // The worst of the results.
+  Verdict verdict() const;
+};
+
+void write_check_text(const CheckReport& report, Terminal& out);
+std::string check_json(const CheckReport& report);
+
+// What --json gives for wrong usage, or for an input that `inspect` cannot read.
+std::string error_json(const std::string& id, const std::string& message);
+
+}  // namespace gpuwhy

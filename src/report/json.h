@@ -1,0 +1,22 @@
+// Shared by the JSON reports, and included by them alone: it is slow to compile.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+#include "base/version.h"
+#include "rules/finding.h"
+
+namespace gpuwhy {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int json_schema = 1;
+
+Json to_json_text(const std::optional<Version>& version);
+Json finding_json(const Finding& finding, const std::string& file);
+// ASCII only, so that it is safe on a terminal. Bytes that are not UTF-8 become U+FFFD.
+std::string dump_json(const Json& json);
+
+}  // namespace gpuwhy

@@ -1,0 +1,88 @@
+#include "base/escape.h"
+#include "base/format.h"
+#include "knowledge/cuda_errors.h"
+#include "rules/families.h"
+
+namespace gpuwhy {
+namespace {
+
+Finding start_error_finding(const Machine& machine, int error) {
+  Finding finding{.confidence = Confidence::likely, .cuda_error = error};
+  const auto say = [&](std::string id, std::string message, std::string fix) {
+    finding.id = std::move(id);
+    finding.message = std::move(message);
+    finding.fixes = {std::move(fix)};
+  };
+  const std::string folder = shell_word(machine.driver_library.substr(0, machine.driver_library.rfind('/')));
+  switch (error) {
+    case cuda_error::stub_library:
+      say("loader.stub-libcuda", "the toolkit's link-time stub is loaded in place of the driver",
+          formatted("take {} off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d, and remove any libcuda.so.1 "
+                    "that links to it",
+                    folder));
+      finding.confidence = Confidence::certain;
+      break;
+    case cuda_error::driver_mismatch:
+    case cuda_error::compat_not_supported:
+      if (folder.find("/compat") != std::string::npos) {
+        say("driver.compat-misapplied", "a forward-compatibility libcuda is loaded where it cannot work",
+            formatted("take {} off LD_LIBRARY_PATH and out of /etc/ld.so.conf.d", folder));
+      } else {
+        say("driver.version-mismatch",
+            "libcuda and the running kernel module are from different driver releases",
+            "reboot; if that does not help, reinstall the driver");
+      }
+      break;
+    case cuda_error::system_not_ready:
+      say("driver.fabric-manager",
+          "the driver is waiting for a service, which on an NVSwitch machine is Fabric Manager",
+          "sudo systemctl start nvidia-fabricmanager");
+      break;
+    default:
+      say("driver.bad-state", "the driver does not start",
+          "sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm, or reboot");
+  }
+  if (!machine.driver_library.empty()) finding.evidence.push_back({"loads", machine.driver_library});
+  return finding;
+}
+
+Finding no_gpu_finding(const Machine& machine) {
+  Finding finding = open_question("device.none", "there is no NVIDIA GPU here to judge it against");
+  finding.severity = Severity::note;
+  if (machine.trouble && machine.trouble->kind == DriverTrouble::Kind::no_library) {
+    finding.message = "there is no NVIDIA driver here, so no GPU to judge it against";
+    if (machine.trouble->detail.find("No such file") == std::string::npos)
+      finding.evidence.push_back({"why", machine.trouble->detail});
+  }
+  finding.fixes = {"describe the machine that it should run on, as in: --gpu \"RTX 3090\" --driver 550.54"};
+  return finding;
+}
+
+}  // namespace
+
+void judge_driver_start(const Machine& machine, Findings& findings) {
+  using Kind = DriverTrouble::Kind;
+  const DriverTrouble trouble = machine.trouble.value_or(DriverTrouble{Kind::start_error, 0, ""});
+  const bool sees_no_gpu = trouble.error == 0 || trouble.error == cuda_error::no_device;
+  if (std::optional<Finding> selection = judge_device_selection(machine)) {
+    findings.push_back(*std::move(selection));
+  } else if (trouble.kind == Kind::no_answer) {
+    findings.push_back(
+        open_question("driver.no-answer", "when asked for its GPUs, the driver " + trouble.detail));
+    findings.back().fixes = {
+        "see whether nvidia-smi works; allow longer with --timeout, or describe the GPU with --gpu"};
+  } else if (machine.gpus.empty() && sees_no_gpu) {
+    findings.push_back(no_gpu_finding(machine));
+  } else if (trouble.kind == Kind::no_library) {
+    findings.push_back({.id = "loader.library-missing",
+                        .message = "the GPU is there, but the driver's CUDA library does not load",
+                        .evidence = {{"why", trouble.detail}},
+                        .fixes = {"install the driver's libcuda package; in a container, set "
+                                  "NVIDIA_DRIVER_CAPABILITIES=compute,utility"},
+                        .cuda_error = cuda_error::insufficient_driver});
+  } else if (trouble.error != 0) {
+    findings.push_back(start_error_finding(machine, trouble.error));
+  }
+}
+
+}  // namespace gpuwhy

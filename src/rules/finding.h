@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuwhy {
+
+// Each of these three is in order, best or least first.
+enum class Verdict { no_gpu_code, runs, at_risk, unknown, fails };
+enum class Severity { note, warning, error };
+enum class Confidence { possible, likely, certain };
+
+std::string_view name_of(Verdict verdict);
+std::string_view name_of(Severity severity);
+std::string_view name_of(Confidence confidence);
+
+struct Evidence {
+  std::string label;  // one short word: "has", "needs"
+  std::string text;
+};
+
+struct Finding {
+  std::string id;  // docs/findings.md lists them
+  Severity severity = Severity::error;
+  Confidence confidence = Confidence::certain;
+  std::string message;
+  std::vector<Evidence> evidence;
+  std::vector<std::string> fixes;  // alternatives, the best first
+  int cuda_error = 0;
+  std::vector<std::string> kernels;  // mangled
+  std::vector<std::string> units;    // one line for each
+  bool leaves_verdict_open = false;
+};
+
+// A finding that says what is missing for a verdict.
+Finding open_question(std::string id, std::string message);
+
+// The verdict that this finding alone would bring; the mildest there is for a note.
+Verdict verdict_from(const Finding& finding);
+// Puts the gravest first, and otherwise keeps the order, which is from cause to effect.
+void order_findings(std::vector<Finding>& findings);
+Verdict verdict_of(const std::vector<Finding>& findings, Verdict if_nothing_is_wrong);
+
+}  // namespace gpuwhy

@@ -1,0 +1,204 @@
+#include "rules/judge.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/format.h"
+#include "base/phrases.h"
+#include "knowledge/drivers.h"
+#include "rules/fates.h"
+#include "rules/support.h"
+
+namespace gpuwhy {
+namespace {
+
+size_t count_kernels(const Program& program, const Intent& intent) {
+  std::unordered_set<std::string_view> names;
+  for (const size_t index : intent.judged_units()) {
+    for (const std::string_view name : program.units[index].kernels()) names.insert(name);
+  }
+  return names.size();
+}
+
+UnitCounts count_units(const Situation& situation) {
+  UnitCounts counts;
+  for (const size_t index : situation.intent.judged_units()) {
+    const Outcome outcome = situation.fates[index].outcome;
+    counts.judged += outcome != Outcome::not_needed ? 1 : 0;
+    counts.native += outcome == Outcome::native ? 1 : 0;
+    counts.jit += outcome == Outcome::jit ? 1 : 0;
+    counts.refused += outcome == Outcome::refused ? 1 : 0;
+  }
+  return counts;
+}
+
+void doubt_unverified_capability(const Gpu& gpu, Findings& findings) {
+  for (Finding& finding : findings) {
+    if (finding.severity != Severity::error ||
+        !(finding.id.starts_with("arch.") || finding.id.starts_with("driver.")))
+      continue;
+    finding.severity = Severity::warning;
+    finding.confidence = Confidence::likely;
+    finding.evidence.push_back(
+        {"doubt", formatted("no source confirms that this card is {0}; if it is, use --gpu {0}",
+                            gpu.capability.sm())});
+  }
+}
+
+class FileJudge {
+ public:
+  FileJudge(const Program& program, const Machine& machine, const JudgeOptions& options)
+      : program_(program),
+        machine_(machine),
+        options_(options),
+        intent_(program),
+        kernel_count_(count_kernels(program, intent_)) {
+    if (uses_cuda(program)) judge_driver_start(machine, shared_findings_);
+    judge_input(program, intent_, machine, shared_findings_);
+  }
+
+  Judgement on(const Gpu& gpu) const {
+    Judgement judgement = start();
+    Situation situation = situation_on(gpu);
+    const LoadResults loads =
+        options_.observe_loads && !machine_.trouble ? options_.observe_loads(gpu) : LoadResults();
+    if (options_.observe_loads && !machine_.trouble)
+      judgement.load = compare_loads(program_, loads, situation.fates);
+    situation.excuses = intent_.excuses(situation.fates, gpu.capability);
+
+    Findings& findings = judgement.findings;
+    judge_driver_age(situation, findings);
+    judge_refusals(situation, findings);
+    judge_missing_symbols(situation, findings);
+    if (verdict_of(findings, Verdict::runs) != Verdict::fails) judge_jit(situation, findings);
+    if (judgement.load) judge_loads(loads, *judgement.load, findings);
+    if (!gpu.is_verified) doubt_unverified_capability(gpu, findings);
+
+    judgement.gpu = gpu;
+    judgement.units = count_units(situation);
+    judgement.oldest_driver = situation.working_driver;
+    return finish(std::move(judgement));
+  }
+
+  Judgement with_no_gpu() const {
+    Judgement judgement = start();
+    if (program_.units.empty()) {
+      // With nothing to load, no GPU could change the verdict.
+      std::erase_if(judgement.findings, [](const Finding& finding) { return finding.id == "device.none"; });
+      return finish(std::move(judgement));
+    }
+    const JitSettings jit = jit_settings(machine_);
+    judgement.support = support_range(program_, intent_, jit);
+    judgement.runs_on_future_gpus = support_on({999}, program_, intent_, jit).verdict <= Verdict::at_risk;
+    const auto is_hopeless = [](const Support& support) { return support.verdict == Verdict::fails; };
+    if (std::ranges::all_of(judgement.support, is_hopeless) && !has_unlisted_target())
+      add_universal_failure(judgement);
+    return finish(std::move(judgement));
+  }
+
+ private:
+  Judgement start() const {
+    Judgement judgement;
+    judgement.path = program_.path;
+    if (uses_cuda(program_)) judgement.driver = machine_.driver;
+    judgement.findings = shared_findings_;
+    judgement.kernel_count = kernel_count_;
+    return judgement;
+  }
+
+  Judgement finish(Judgement judgement) const {
+    order_findings(judgement.findings);
+    judgement.verdict =
+        verdict_of(judgement.findings, program_.units.empty() ? Verdict::no_gpu_code : Verdict::runs);
+    return judgement;
+  }
+
+  Situation situation_on(const Gpu& gpu) const {
+    const Conditions conditions{gpu.capability,
+                                machine_.driver ? machine_.driver : last_driver_for(gpu.capability),
+                                jit_settings(machine_)};
+    return {.program = program_,
+            .intent = intent_,
+            .machine = machine_,
+            .gpu = gpu,
+            .conditions = conditions,
+            .fates = predict_fates(program_, conditions),
+            .is_strict = options_.is_strict,
+            .kernel_count = kernel_count_,
+            .working_driver = support_on(gpu.capability, program_, intent_, conditions.jit).oldest_driver};
+  }
+
+  // Code for a GPU that the support range leaves out may well run there.
+  bool has_unlisted_target() const {
+    return std::ranges::any_of(intent_.judged_units(), [&](size_t index) {
+      return std::ranges::any_of(program_.units[index].images, [](const Image& image) {
+        const Architecture* architecture = find_architecture(image.target.capability);
+        return architecture == nullptr || architecture->cards.empty();
+      });
+    });
+  }
+
+  // Explains it on the GPU that comes closest.
+  void add_universal_failure(Judgement& judgement) const {
+    const auto closest = std::find_if(judgement.support.rbegin(), judgement.support.rend(),
+                                      [](const Support& support) { return support.in_part; });
+    const Capability example =
+        (closest != judgement.support.rend() ? *closest : judgement.support.back()).architecture->capability;
+    for (Finding finding : on({.capability = example}).findings) {
+      const auto is_same = [&](const Finding& other) { return other.id == finding.id; };
+      if (finding.severity != Severity::error || std::ranges::any_of(shared_findings_, is_same)) continue;
+      finding.message = formatted("it fails on every GPU; on {}, {}", example.sm(), finding.message);
+      judgement.findings.push_back(std::move(finding));
+    }
+  }
+
+  const Program& program_;
+  const Machine& machine_;
+  const JudgeOptions& options_;
+  Intent intent_;
+  size_t kernel_count_;
+  Findings shared_findings_;
+};
+
+void suggest_working_gpus(std::vector<Judgement>& judgements) {
+  std::vector<std::string> working;
+  for (const Judgement& judgement : judgements) {
+    if (judgement.verdict == Verdict::runs && !judgement.gpu->uuid.empty())
+      working.push_back("GPU-" + judgement.gpu->uuid.substr(0, 8));
+  }
+  for (Judgement& judgement : judgements) {
+    if (working.empty() || judgement.verdict != Verdict::fails) continue;
+    judgement.findings.front().fixes.push_back(
+        "use only the GPUs that it runs on: export CUDA_VISIBLE_DEVICES=" + join(working, ","));
+  }
+}
+
+}  // namespace
+
+bool uses_cuda(const Program& program) { return !program.units.empty() || program.runtime.has_value(); }
+
+std::vector<Judgement> judge(const Program& program, const Machine& machine, const JudgeOptions& options) {
+  const FileJudge file(program, machine, options);
+  if (machine.gpus.empty() || !uses_cuda(program)) return {file.with_no_gpu()};
+  std::vector<Judgement> judgements;
+  judgements.reserve(machine.gpus.size());
+  for (const Gpu& gpu : machine.gpus) {
+    // GPUs of one kind fare alike.
+    const auto twin = std::ranges::find_if(
+        judgements, [&](const Judgement& done) { return done.gpu->label() == gpu.label(); });
+    judgements.push_back(twin != judgements.end() ? Judgement(*twin) : file.on(gpu));
+    judgements.back().gpu = gpu;
+  }
+  suggest_working_gpus(judgements);
+  return judgements;
+}
+
+Judgement judge_unreadable(const std::string& path, const std::string& why) {
+  Judgement judgement;
+  judgement.path = path;
+  judgement.findings = {open_question("input.unreadable", formatted("cannot read {}: {}", path, why))};
+  judgement.findings.back().severity = Severity::error;
+  return judgement;
+}
+
+}  // namespace gpuwhy

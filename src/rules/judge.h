@@ -1,0 +1,60 @@
+// The way in to the rules: a Program and a Machine give a verdict for each GPU.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "knowledge/architectures.h"
+#include "rules/observed_loads.h"
+
+namespace gpuwhy {
+
+struct UnitCounts {
+  size_t judged = 0;
+  size_t native = 0;
+  size_t jit = 0;
+  size_t refused = 0;
+};
+
+// How the file fares on one architecture, with the best driver for it.
+struct Support {
+  const Architecture* architecture = nullptr;
+  Verdict verdict = Verdict::runs;
+  bool by_jit = false;
+  bool in_part = false;  // fails, although some of its kernels load
+  std::optional<Version> oldest_driver;
+};
+
+struct Judgement {
+  std::string path;
+  std::optional<Gpu> gpu;
+  std::optional<Driver> driver;
+  Verdict verdict = Verdict::unknown;
+  Findings findings;
+  size_t kernel_count = 0;
+  UnitCounts units;
+  std::optional<Version> oldest_driver;
+  std::vector<Support> support;  // only where there is no GPU to judge against
+  bool runs_on_future_gpus = false;
+  std::optional<LoadComparison> load;
+};
+
+struct JudgeOptions {
+  bool is_strict = false;
+  // If set, gives what the live driver did with the file's units on a GPU.
+  std::function<LoadResults(const Gpu&)> observe_loads;
+};
+
+// One for each of the machine's GPUs; just one if it has none, or the file has nothing to do with CUDA.
+std::vector<Judgement> judge(const Program& program, const Machine& machine,
+                             const JudgeOptions& options = {});
+
+// For a file that cannot be opened, or is damaged throughout.
+Judgement judge_unreadable(const std::string& path, const std::string& why);
+
+// Whether there is anything in the file for a GPU or a driver to refuse.
+bool uses_cuda(const Program& program);
+
+}  // namespace gpuwhy

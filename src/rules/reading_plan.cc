@@ -1,0 +1,55 @@
+#include "rules/reading_plan.h"
+
+#include <algorithm>
+
+#include "rules/fates.h"
+
+namespace gpuwhy {
+namespace {
+
+constexpr uint64_t small_file = 64 << 20;  // unpacked; a few hundredths of a second
+
+void request_outermost(const Program& program, size_t index, Depth depth,
+                       std::vector<ImageRequest>& requests) {
+  const std::vector<Image>& images = program.units[index].images;
+  for (const ImageKind kind : {ImageKind::cubin, ImageKind::ptx}) {
+    const auto is_wanted = [&](const Image& image) { return image.kind == kind && image.is_readable(); };
+    const auto first = std::ranges::find_if(images, is_wanted);
+    if (first == images.end()) continue;
+    const auto last = std::find_if(images.rbegin(), images.rend(), is_wanted);
+    requests.push_back({index, static_cast<size_t>(first - images.begin()), depth});
+    requests.push_back({index, static_cast<size_t>(images.rend() - last) - 1, depth});
+    return;
+  }
+}
+
+void request_chosen(const Program& program, const Conditions& conditions,
+                    std::vector<ImageRequest>& requests) {
+  const std::vector<Fate> fates = predict_fates(program, conditions);
+  for (size_t index = 0; index < fates.size(); ++index) {
+    // Linking again turns on every input's toolkit, and on what each defines and uses.
+    const Depth depth = fates[index].is_relinked ? Depth::whole : Depth::kernels;
+    if (fates[index].uses_image()) {
+      requests.push_back(
+          {index, static_cast<size_t>(fates[index].image - program.units[index].images.data()), depth});
+    } else if (depth == Depth::whole) {
+      request_outermost(program, index, depth, requests);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<ImageRequest> images_to_read(const Program& program, const std::vector<Machine>& machines) {
+  if (program.unpacked_size() <= small_file) return every_image(program, Depth::whole);
+  std::vector<ImageRequest> requests;
+  for (size_t index = 0; index < program.units.size(); ++index)
+    request_outermost(program, index, Depth::kernels, requests);
+  for (const Machine& machine : machines) {
+    for (const Gpu& gpu : machine.gpus)
+      request_chosen(program, {gpu.capability, std::nullopt, jit_settings(machine)}, requests);
+  }
+  return requests;
+}
+
+}  // namespace gpuwhy
