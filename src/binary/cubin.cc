@@ -95,17 +95,17 @@ Symbols read_symbol_table(const ElfFile& file) {
   return collector.finish();
 }
 
-// Two NULs end the table: its last name's, and padding or the empty name that opens the next table.
+// The table of symbol names comes next, and opens with the same names. Runs of NULs occur inside the table.
 std::optional<std::string_view> leading_section_names(Unpacker& image, const ElfHeader& header) {
-  constexpr std::string_view usual_start = "\0.shstrtab\0.strtab\0.symtab\0"sv;
-  uint64_t searched = header.size();
-  for (uint64_t size = 1024 + uint64_t{256} * header.section_count;; size *= 3) {
+  constexpr std::string_view opening = "\0.shstrtab\0.strtab\0.symtab\0"sv;
+  uint64_t searched = header.size() + opening.size();
+  for (uint64_t size = 1024 + uint64_t{400} * header.section_count;; size *= 3) {
     const std::string_view bytes = image.first(size).bytes();
-    if (!bytes.substr(header.size()).starts_with(usual_start)) return std::nullopt;
-    const size_t end = find_bytes(bytes, "\0\0"sv, searched);
+    if (!bytes.substr(header.size()).starts_with(opening)) return std::nullopt;
+    const size_t end = find_bytes(bytes, opening, searched);
     if (end != std::string_view::npos) return bytes.substr(header.size(), end - header.size());
     if (bytes.size() < size) return std::nullopt;
-    searched = bytes.size() - 1;
+    searched = bytes.size() - opening.size() + 1;
   }
 }
 
@@ -135,15 +135,18 @@ std::optional<CubinContents> read_cubin_start(Unpacker& image) {
   CubinContents contents;
   contents.toolkit = toolkit_in_header(header);
   SymbolCollector collector(names->size());
-  bool has_code = false;
-  for (std::string_view name : split(*names, '\0')) {
-    has_code = has_code || name.starts_with(".text.");
-    if (name == ".note.nv.cuinfo") contents.toolkit = Version(13);  // or later; only a floor is needed
-    if (consume(name, ".nv.constant0.")) collector.add(&Symbols::kernels, name);
+  constexpr std::string_view parameters = "\0.nv.constant0."sv;
+  const ByteView table(*names, "ELF section names", header.size());
+  for (size_t at = 0; (at = find_bytes(*names, parameters, at)) != std::string_view::npos;) {
+    at += parameters.size();
+    collector.add(&Symbols::kernels, table.text(at, table.size()));
   }
   contents.symbols = collector.finish();
+  if (contains(table.bytes().substr(0, 256), "\0.note.nv.cuinfo\0"sv))
+    contents.toolkit = Version(13);  // or later
   // Code with no kernel is either device functions or a convention that we do not know.
-  if (has_code && contents.symbols.kernels.empty()) return std::nullopt;
+  if (contents.symbols.kernels.empty() && find_bytes(*names, "\0.text."sv) != std::string_view::npos)
+    return std::nullopt;
   return contents;
 }
 

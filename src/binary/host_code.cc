@@ -24,23 +24,27 @@ bool is_gpu_query(std::string_view name) {
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
-// On x86-64 a call, a jump and the taking of an address all end in a 32-bit distance. On aarch64 it is B and
-// BL.
+// On x86-64: call, jmp, or an operand relative to the next instruction, as in taking a function's address.
+bool precedes_distance(uint8_t byte) { return byte == 0xE8 || byte == 0xE9 || (byte & 0xC7) == 0x05; }
+
+bool is_arm_branch(uint32_t word) { return (word & 0x7C000000) == 0x14000000; }
+
 bool refers_to_any(const HostFile& host, const HostSection& code,
                    const std::vector<uint64_t>& sorted_targets) {
   const bool is_arm = host.cpu == "aarch64";
   const uint64_t lowest = sorted_targets.front();
   const uint64_t span = sorted_targets.back() - lowest;
   std::atomic<bool> found = false;
-  code.bytes.scan(4, [&](const ByteView& piece) {
+  code.bytes.scan(8, [&](const ByteView& piece) {
     const uint64_t address = code.address + (piece.origin() - code.bytes.origin());
-    for (uint64_t at = 0; piece.has(at, 4); at += is_arm ? 4 : 1) {
+    for (uint64_t at = is_arm ? 0 : 1; piece.has(at, 4); at += is_arm ? 4 : 1) {
       const uint32_t word = piece.u32(at);
-      if (is_arm && (word & 0x7C000000) != 0x14000000) continue;
+      if (is_arm && !is_arm_branch(word)) continue;
       const int64_t distance =
           is_arm ? static_cast<int32_t>(word << 6) / 16 : int64_t{static_cast<int32_t>(word)} + 4;
       const uint64_t target = address + at + static_cast<uint64_t>(distance);
-      if (target - lowest <= span && std::ranges::binary_search(sorted_targets, target)) found = true;
+      if (target - lowest > span || (!is_arm && !precedes_distance(piece.u8(at - 1)))) continue;
+      if (std::ranges::binary_search(sorted_targets, target)) found = true;
     }
   });
   return found;

@@ -30,17 +30,31 @@ class Lexer {
   void skip_nested(char open, char close, const char* structure) {
     const size_t start = at_ - 1;
     for (size_t depth = 1; depth > 0; skip_one()) {
-      const auto* found = std::find_if(text_.begin() + at_, text_.end(), [&](char c) {
-        return c == open || c == close || c == '/' || c == '"';
-      });
-      if (found == text_.end()) throw FormatError(structure, start, "the text ends inside it");
-      at_ = static_cast<size_t>(found - text_.begin());
-      if (*found == open) ++depth;
-      if (*found == close) --depth;
+      at_ = next_of(open, close);
+      if (at_ == text_.size()) throw FormatError(structure, start, "the text ends inside it");
+      if (text_[at_] == open) ++depth;
+      if (text_[at_] == close) --depth;
     }
   }
 
  private:
+  // The next bracket, comment or string. Bodies are most of the text, so blocks with none are passed at once.
+  size_t next_of(char open, char close) const {
+    const auto matters = [&](char c) {
+      return static_cast<uint8_t>((c == open) | (c == close) | (c == '/') | (c == '"'));
+    };
+    constexpr size_t block = 32;
+    size_t at = at_;
+    for (; at + block <= text_.size(); at += block) {
+      uint8_t any = 0;
+#pragma GCC unroll 1  // or it would be unrolled before it could be vectorised
+      for (const char c : std::string_view(text_.data() + at, block)) any |= matters(c);
+      if (any != 0) break;
+    }
+    while (at < text_.size() && matters(text_[at]) == 0) ++at;
+    return at;
+  }
+
   bool starts_comment() const {
     return text_.substr(at_).starts_with("//") || text_.substr(at_).starts_with("/*");
   }

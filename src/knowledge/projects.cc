@@ -24,13 +24,21 @@ std::vector<ProjectFix> project_fixes(std::string_view soname,
   for_each_row("projects", [&](const TableRow& row) {
     const auto matches = [&](std::string_view name) { return is_library(name, row.text("library")); };
     const ProjectFix fix{row.text("fix"), row.yes("rebuilds")};
-    if (row.text("relation") == "is") {
+    if (row.text("relation") != "needs") {
       if (matches(soname)) own.push_back(fix);
     } else if (inherited.empty() && std::ranges::any_of(needed_libraries, matches)) {
       inherited.push_back(fix);
     }
   });
   return own.empty() ? inherited : own;
+}
+
+bool is_vendor_library(std::string_view soname) {
+  bool found = false;
+  for_each_row("projects", [&](const TableRow& row) {
+    found = found || (row.text("relation") == "is-vendor" && is_library(soname, row.text("library")));
+  });
+  return found;
 }
 
 }  // namespace gpuwhy

@@ -16,4 +16,7 @@ struct ProjectFix {
 std::vector<ProjectFix> project_fixes(std::string_view soname,
                                       const std::vector<std::string>& needed_libraries);
 
+// One of NVIDIA's own, which test the GPU before they use a feature that it may lack.
+bool is_vendor_library(std::string_view soname);
+
 }  // namespace gpuwhy

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "knowledge/architectures.h"
+#include "knowledge/projects.h"
 
 namespace gpuwhy {
 namespace {
@@ -62,6 +63,7 @@ bool is_basic_library(std::string_view name) {
 
 Intent::Intent(const Program& program) : program_(program), shapes_(program.units.size()) {
   choose_judged_units();
+  is_vendor_library_ = gpuwhy::is_vendor_library(program.soname);
   measure_shapes();
   cannot_be_choosing_ = program.role == FileRole::program && program.gpu_queries == GpuQueries::none &&
                         !loose_only_ && std::ranges::all_of(program.needed_libraries, is_basic_library);
@@ -144,6 +146,9 @@ std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability g
   std::vector<Coverage> loading_cores;
   for (const size_t index : judged_) {
     const Coverage& coverage = shapes_[index].coverage;
+    // The result of a device link that the driver sets aside has not loaded.
+    if (fates[index].outcome == Outcome::not_needed && program_.units[index].role == UnitRole::linked)
+      continue;
     if (is_core(index) && !fates[index].is_refused() && std::ranges::count(loading_cores, coverage) == 0)
       loading_cores.push_back(coverage);
   }
@@ -183,10 +188,18 @@ bool Intent::predates_gpu(const std::vector<Fate>& fates) const {
          std::ranges::any_of(judged_, [&](size_t index) { return fates[index].is_refused(); });
 }
 
+bool Intent::leaves_kernels_out_on_purpose() const {
+  constexpr size_t units_of_a_large_library = 10;
+  return is_vendor_library_ ||
+         (program_.role != FileRole::program && program_.gpu_queries != GpuQueries::none &&
+          judged_.size() >= units_of_a_large_library);
+}
+
 Severity Intent::severity_of(Excuse excuse) const {
   if (excuse == Excuse::none) return Severity::error;
   // One template kernel built in two units has one host stub, which may well be bound to the unit that loads.
   if (cannot_be_choosing_) return excuse == Excuse::twin ? Severity::warning : Severity::error;
+  if (is_vendor_library_) return Severity::note;
   const bool only_callers_can_choose = program_.gpu_queries == GpuQueries::none && !loose_only_;
   return excuse == Excuse::floor || only_callers_can_choose ? Severity::warning : Severity::note;
 }

@@ -37,6 +37,8 @@ class Intent {
   // True of a library that picks kernels by GPU, and reaches this GPU only through PTX.
   bool predates_gpu(const std::vector<Fate>& fates) const;
   Severity severity_of(Excuse excuse) const;
+  // True of NVIDIA's own libraries, and of others that are large and may ask which GPU they have.
+  bool leaves_kernels_out_on_purpose() const;
   // True of a program that never asks which GPU it has, and has no library that could ask for it.
   bool cannot_be_choosing() const { return cannot_be_choosing_; }
 
@@ -57,6 +59,7 @@ class Intent {
   std::vector<size_t> judged_;
   std::vector<Shape> shapes_;
   size_t core_span_ = 0;
+  bool is_vendor_library_ = false;
   bool loose_only_ = false;
   bool dispatching_ = false;
   bool cannot_be_choosing_ = false;

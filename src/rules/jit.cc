@@ -36,6 +36,7 @@ void judge_jit(const Situation& situation, Findings& findings) {
     compiled.push_back(index);
     ptx_bytes += fate.image->unpacked_size;
   }
+  if (situation.intent.judges_loose_units() && native_count > 0) return;
   Finding finding{.id = "arch.jit", .severity = Severity::note, .fixes = rebuild_fixes(situation)};
   if (compiled.empty()) {
     finding.id = "arch.relinked";

@@ -49,11 +49,7 @@ void judge_kernels(const Situation& situation, Findings& findings) {
   if (finding.kernels.empty()) return;
   std::ranges::sort(finding.kernels);
   finding.kernels.erase(std::unique(finding.kernels.begin(), finding.kernels.end()), finding.kernels.end());
-  // Large libraries leave kernels out on purpose, and test the GPU before they launch one.
-  constexpr size_t units_of_a_large_library = 10;
-  const bool looks_intended = situation.program.role != FileRole::program &&
-                              situation.program.gpu_queries != GpuQueries::none &&
-                              situation.intent.judged_units().size() >= units_of_a_large_library;
+  const bool looks_intended = situation.intent.leaves_kernels_out_on_purpose();
   finding.severity =
       situation.is_strict ? Severity::error : (looks_intended ? Severity::note : Severity::warning);
   finding.message = formatted("{} {} missing from the code that this GPU uses",

@@ -9,17 +9,15 @@ namespace {
 
 constexpr uint64_t small_file = 64 << 20;  // unpacked; a few hundredths of a second
 
-void request_outermost(const Program& program, size_t index, Depth depth,
-                       std::vector<ImageRequest>& requests) {
+// The last cubin, or with none the last PTX.
+void request_last(const Program& program, size_t index, Depth depth, std::vector<ImageRequest>& requests) {
   const std::vector<Image>& images = program.units[index].images;
   for (const ImageKind kind : {ImageKind::cubin, ImageKind::ptx}) {
-    const auto is_wanted = [&](const Image& image) { return image.kind == kind && image.is_readable(); };
-    const auto first = std::ranges::find_if(images, is_wanted);
-    if (first == images.end()) continue;
-    const auto last = std::find_if(images.rbegin(), images.rend(), is_wanted);
-    requests.push_back({index, static_cast<size_t>(first - images.begin()), depth});
-    requests.push_back({index, static_cast<size_t>(images.rend() - last) - 1, depth});
-    return;
+    for (size_t image = images.size(); image-- > 0;) {
+      if (images[image].kind != kind || !images[image].is_readable()) continue;
+      requests.push_back({index, image, depth});
+      return;
+    }
   }
 }
 
@@ -33,7 +31,7 @@ void request_chosen(const Program& program, const Conditions& conditions,
       requests.push_back(
           {index, static_cast<size_t>(fates[index].image - program.units[index].images.data()), depth});
     } else if (depth == Depth::whole) {
-      request_outermost(program, index, depth, requests);
+      request_last(program, index, depth, requests);
     }
   }
 }
@@ -44,7 +42,7 @@ std::vector<ImageRequest> images_to_read(const Program& program, const std::vect
   if (program.unpacked_size() <= small_file) return every_image(program, Depth::whole);
   std::vector<ImageRequest> requests;
   for (size_t index = 0; index < program.units.size(); ++index)
-    request_outermost(program, index, Depth::kernels, requests);
+    request_last(program, index, Depth::kernels, requests);
   for (const Machine& machine : machines) {
     for (const Gpu& gpu : machine.gpus)
       request_chosen(program, {gpu.capability, std::nullopt, jit_settings(machine)}, requests);

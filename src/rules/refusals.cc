@@ -61,6 +61,7 @@ class Group {
   }
 
   Finding as_variants() && {
+    const bool needs_features = situation_.excuses[units_.front()] == Excuse::floor;
     finding_.id = "arch.variants";
     finding_.severity = Severity::note;
     finding_.confidence = Confidence::likely;
@@ -69,6 +70,10 @@ class Group {
         formatted("{} of its {} {} for other GPUs, apparently on purpose; --strict lists them",
                   with_commas(units_.size()), count_of(situation_.intent.judged_units().size(), "unit"),
                   units_.size() == 1 ? "is" : "are");
+    if (needs_features) {
+      finding_.message = formatted("{} {} built for newer GPUs only; the library is expected to do without",
+                                   share_, finding_.kernels.size() == 1 ? "is" : "are");
+    }
     return std::move(finding_);
   }
 
@@ -269,7 +274,7 @@ bool is_about_driver_age(Obstacle obstacle) {
 void judge_refusals(const Situation& situation, Findings& findings) {
   const bool is_driver_blamed = driver_is_too_old_to_start(situation.program, situation.conditions);
   std::map<std::tuple<Obstacle, int, Severity, bool>, Units> faults;
-  Units variants;
+  std::map<bool, Units> variants;
   for (const size_t index : situation.intent.judged_units()) {
     const Fate& fate = situation.fates[index];
     if (fate.loads() || (is_driver_blamed && is_about_driver_age(fate.obstacle))) continue;
@@ -277,13 +282,13 @@ void judge_refusals(const Situation& situation, Findings& findings) {
       continue;  // reported as damage
     const Excuse excuse = situation.excuses[index];
     const Severity severity = situation.is_strict ? Severity::error : situation.intent.severity_of(excuse);
-    (severity == Severity::note ? variants
+    (severity == Severity::note ? variants[excuse == Excuse::floor]
                                 : faults[{fate.obstacle, fate.error, severity, excuse != Excuse::none}])
         .push_back(index);
   }
   for (const auto& [key, units] : faults)
     findings.push_back(Group(situation, units).as_fault(std::get<Severity>(key)));
-  if (!variants.empty()) findings.push_back(Group(situation, variants).as_variants());
+  for (const auto& [is_floor, units] : variants) findings.push_back(Group(situation, units).as_variants());
 }
 
 }  // namespace gpuwhy

@@ -1,0 +1,87 @@
+"""Runs the built program as a user would."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GPUWHY_BUILD", ROOT / "build")).resolve()
+GPUWHY = BUILD / "gpuwhy"
+FIXTURES = ROOT / "tests/fixtures"
+PROGRAMS = FIXTURES / "programs"
+FILES = FIXTURES / "files"
+H100 = ["--gpu", "H100", "--driver", "580.178.04"]
+STATUS = {"runs": 0, "at-risk": 0, "no-gpu-code": 0, "fails": 1, "unknown": 3}
+
+
+def environment(**variables):
+    clean = {name: value for name, value in os.environ.items() if not name.startswith(("CUDA_", "NO_COLOR"))}
+    return {**clean, **variables}
+
+
+def fake_machine(gpus="", libraries=("cuda", "nvidia-ml"), **variables):
+    folders = ":".join(str(BUILD / "fakes" / library) for library in libraries)
+    return environment(LD_LIBRARY_PATH=folders, FAKE_GPUS=gpus, **variables)
+
+
+def run(*words, env=None, timeout=120, **options):
+    command = [GPUWHY, *words]
+    return subprocess.run(
+        command, capture_output=True, text=True, env=env or environment(), timeout=timeout, check=False, **options
+    )
+
+
+def recorded_launches():
+    """What each fixture program did on a GPU of capability 9.0 with driver 580.178.04."""
+    with (FIXTURES / "launches.tsv").open(newline="") as file:
+        for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
+            assignments = [] if row["variables"] == "-" else row["variables"].split("|")
+            yield PROGRAMS / row["program"], assignments, int(row["error"]), row["finding"]
+
+
+def ids(report):
+    return [finding["id"] for finding in report["findings"]]
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def save(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        return path
+
+    def check(self, *words, status=None, **options):
+        done = run("check", *words, "--json", **options)
+        report = json.loads(done.stdout)
+        self.assertEqual(done.returncode, STATUS[report["verdict"]] if status is None else status, done.stdout)
+        return report
+
+    def expect(self, report, verdict, *finding_ids):
+        self.assertEqual((report["verdict"], ids(report)), (verdict, list(finding_ids)), report["findings"])
+
+    def expect_launch(self, report, error, finding):
+        self.assertEqual(ids(report), [] if finding == "-" else [finding])
+        if error == 0:
+            self.assertEqual(report["verdict"], "runs")
+            return
+        # A kernel or variable that is absent does no harm until the program uses it.
+        self.assertEqual(report["verdict"], "at-risk" if finding.endswith("-missing") else "fails")
+        self.assertEqual(report["findings"][0]["cuda_error"], error)
+        self.assertTrue(report["findings"][0]["fixes"])
+
+
+def main():
+    result = unittest.main(exit=False, verbosity=2).result
+    if not result.wasSuccessful():
+        sys.exit(1)
+    sys.exit(77 if len(result.skipped) >= result.testsRun else 0)

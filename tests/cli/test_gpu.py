@@ -1,0 +1,44 @@
+"""The fixture programs on the real GPU, and the real driver's word on each unit."""
+
+import os
+import subprocess
+import unittest
+from pathlib import Path
+
+from harness import FILES, Case, environment, main, recorded_launches
+
+
+def is_recorded_machine():
+    query = ["nvidia-smi", "--query-gpu=compute_cap,driver_version", "--format=csv,noheader"]
+    try:
+        gpus = subprocess.run(query, capture_output=True, text=True, check=True).stdout.splitlines()
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    return len(gpus) == 1 and gpus[0].startswith("9.0, 580.")
+
+
+@unittest.skipUnless(is_recorded_machine(), "needs one GPU of capability 9.0, with a driver of branch 580")
+class RealGpu(Case):
+    def test_programs_do_as_recorded_and_as_check_says(self):
+        for program, assignments, error, finding in recorded_launches():
+            with self.subTest(program=program.name, variables=assignments):
+                shell = environment(CUDA_CACHE_DISABLE="1", **dict(text.split("=", 1) for text in assignments))
+                printed = subprocess.run([program], env=shell, capture_output=True, text=True, check=False)
+                self.assertEqual(printed.stdout, f"{error}\n", printed.stderr)
+                report = self.check(program, "--load", env=shell)
+                self.expect_launch(report, error, finding)
+                if finding != "device.selection":
+                    self.assertGreater(report["results"][0]["load"]["tried"], 0)
+
+    def test_the_driver_agrees_about_bare_files_and_libraries(self):
+        """GPUWHY_REAL_FILES adds vendor libraries, separated as in PATH."""
+        real = [Path(path) for path in os.environ.get("GPUWHY_REAL_FILES", "").split(os.pathsep) if path]
+        for path in [*sorted(FILES.iterdir()), *real]:
+            with self.subTest(file=path.name):
+                load = self.check(path, "--load", timeout=500)["results"][0]["load"]
+                self.assertEqual(load["disagreements"], [])
+                print(path.name, load)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+// Stands in for libcuda.so.1 and libnvidia-ml.so.1. These variables steer it:
+//   FAKE_GPUS        "name=capability;name=capability", as in "NVIDIA T4=75"
+//   FAKE_CUDA        what cuDriverGetVersion gives
+//   FAKE_RELEASE     what NVML gives as the driver's version
+//   FAKE_CUDA_START, FAKE_NVML_START, FAKE_CONTEXT   a status, "crash", "hang", "chatter" or "exit"
+//   FAKE_LOADS       one of those for each call of cuModuleLoadData in a process, with commas between
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace {
+
+std::string setting(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : otherwise;
+}
+
+std::vector<std::string> fields(const std::string& text, char separator) {
+  std::vector<std::string> result;
+  std::istringstream stream(text);
+  for (std::string field; std::getline(stream, field, separator);) result.push_back(field);
+  return result;
+}
+
+int act(const std::string& action) {
+  if (action == "crash") std::abort();
+  if (action == "exit") _exit(0);
+  while (action == "hang") pause();
+  while (action == "chatter") std::puts("still starting");
+  return std::stoi(action);
+}
+
+std::vector<std::string> gpus() { return fields(setting("FAKE_GPUS", ""), ';'); }
+
+// Only plain numbers are understood.
+std::vector<size_t> visible_gpus() {
+  std::vector<size_t> visible;
+  for (const std::string& entry : fields(setting("CUDA_VISIBLE_DEVICES", "0,1,2,3"), ',')) {
+    if (entry.size() != 1 || static_cast<size_t>(entry[0] - '0') >= gpus().size()) break;
+    visible.push_back(std::stoul(entry));
+  }
+  return visible;
+}
+
+int capability_of(size_t gpu) { return std::stoi(fields(gpus().at(gpu), '=').at(1)); }
+
+int copy_text(const std::string& text, char* into, unsigned size) {
+  std::snprintf(into, size, "%s", text.c_str());
+  return 0;
+}
+
+int copy_name(size_t gpu, char* into, unsigned size) {
+  return copy_text(fields(gpus().at(gpu), '=').at(0), into, size);
+}
+
+template <typename T>
+int give(T* into, T value) {
+  *into = value;
+  return 0;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+int cuDriverGetVersion(int* version) { return give(version, std::stoi(setting("FAKE_CUDA", "13000"))); }
+int cuInit(unsigned /*flags*/) {
+  std::printf("drivers print things, with no line end");
+  const int status = act(setting("FAKE_CUDA_START", "0"));
+  return status == 0 && visible_gpus().empty() ? 100 : status;
+}
+int cuDeviceGetCount(int* count) { return give(count, static_cast<int>(visible_gpus().size())); }
+int cuDeviceGet(int* device, int ordinal) {
+  return give(device, static_cast<int>(visible_gpus().at(static_cast<size_t>(ordinal))));
+}
+int cuDeviceGetName(char* name, unsigned size, int device) {
+  return copy_name(static_cast<size_t>(device), name, size);
+}
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  const int capability = capability_of(static_cast<size_t>(device));
+  return give(value, attribute == 75 ? capability / 10 : capability % 10);
+}
+int cuDeviceGetUuid(unsigned char* uuid, int device) {
+  std::memset(uuid, 0xA0 + device, 16);
+  return 0;
+}
+int cuDevicePrimaryCtxRetain(void** /*context*/, int /*device*/) { return act(setting("FAKE_CONTEXT", "0")); }
+int cuCtxSetCurrent(void* /*context*/) { return 0; }
+int cuModuleLoadData(void** /*module*/, const void* /*image*/) {
+  static size_t calls = 0;
+  const std::vector<std::string> actions = fields(setting("FAKE_LOADS", ""), ',');
+  return calls < actions.size() ? act(actions[calls++]) : 0;
+}
+int cuModuleUnload(void* /*module*/) { return 0; }
+
+int nvmlInit_v2() { return act(setting("FAKE_NVML_START", "0")); }
+int nvmlSystemGetDriverVersion(char* release, unsigned size) {
+  return copy_text(setting("FAKE_RELEASE", "580.95.05"), release, size);
+}
+int nvmlDeviceGetCount_v2(unsigned* count) { return give(count, static_cast<unsigned>(gpus().size())); }
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, size_t* device) { return give(device, size_t{index}); }
+int nvmlDeviceGetName(size_t device, char* name, unsigned size) { return copy_name(device, name, size); }
+int nvmlDeviceGetCudaComputeCapability(size_t device, int* major, int* minor) {
+  return give(major, capability_of(device) / 10) + give(minor, capability_of(device) % 10);
+}
+}
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,61 @@
+#include "pipeline.h"
+
+#include <cstdlib>
+
+#include "binary/host_code.h"
+#include "binary/reader.h"
+#include "report/check_report.h"
+#include "report/inspect_report.h"
+#include "rules/reading_plan.h"
+
+namespace gpuwhy {
+namespace {
+
+Machine machine_with(Capability capability, std::optional<Driver> driver, Environment variables) {
+  Machine machine;
+  machine.gpus.push_back({.capability = capability});
+  machine.driver = driver;
+  machine.variables = std::move(variables);
+  return machine;
+}
+
+void render_inspection(const Program& program) {
+  Terminal out(Colours::on);
+  write_unit_table(program, UnitRows::grouped, out);
+  write_kernel_list(list_kernels(program, "*b?"), out);
+  write_listing(program, list_like_cuobjdump(program), out);
+  list_for_extraction(program);
+  InspectJson json;
+  json.add_file(program);
+  json.add_units(program);
+  json.text();
+}
+
+}  // namespace
+
+std::optional<Verdict> exercise_file(std::string_view bytes) {
+  // A thin archive's members are looked for in a folder that does not exist.
+  Result<Program> program = read_program(Region::of_borrowed(bytes), "/nonexistent/input");
+  if (!program) return std::nullopt;
+  read_host_code(*program);
+  add_loose_units(*program);
+  const std::vector<Machine> machines = {
+      machine_with({90}, Driver{Version(580), Version(13, 0)}, {}),
+      machine_with({87}, Driver{std::nullopt, Version(12, 2)}, {{"CUDA_FORCE_PTX_JIT", "1"}}), Machine()};
+  read_symbols(*program, every_image(*program, Depth::kernels));
+  read_symbols(*program, images_to_read(*program, machines));
+  find_unregistered_kernels(*program);
+
+  CheckReport report;
+  for (const Machine& machine : machines) report.results.push_back(judge(*program, machine).front());
+  for (const Judgement& result : report.results) {
+    if (!program->damage.empty() && result.verdict < Verdict::unknown) std::abort();
+  }
+  Terminal out(Colours::on);
+  write_check_text(report, out);
+  check_json(report);
+  render_inspection(*program);
+  return report.results.front().verdict;
+}
+
+}  // namespace gpuwhy

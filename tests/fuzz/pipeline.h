@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "rules/finding.h"
+
+namespace gpuwhy {
+
+// Puts a file in memory through everything that `check` and `inspect` do, and aborts if a damaged one is said
+// to run. Returns its verdict on an H100, or none if it cannot be read at all.
+std::optional<Verdict> exercise_file(std::string_view bytes);
+
+}  // namespace gpuwhy

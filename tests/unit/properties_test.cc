@@ -1,0 +1,138 @@
+// The seed is fixed in tests/CMakeLists.txt. Run unit_tests by hand for a new one each time.
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+
+#include "base/escape.h"
+#include "base/phrases.h"
+#include "binary/reader.h"
+#include "binary/unpack.h"
+#include "builders.h"
+#include "knowledge/drivers.h"
+#include "pipeline.h"
+
+namespace gpuwhy {
+namespace {
+
+size_t below(size_t end) { return *rc::gen::resize(100, rc::gen::inRange<size_t>(0, end)); }
+
+template <typename T>
+T one_of(const std::vector<T>& choices) {
+  return choices[below(choices.size())];
+}
+
+std::string some_gpu() { return one_of<std::string>({"75", "80", "86", "89", "90", "100", "103", "120"}); }
+
+std::string some_targets() {
+  std::vector<std::string> targets(1 + below(4));
+  for (std::string& target : targets) {
+    target = one_of<std::string>({"sm_", "compute_"}) + some_gpu();
+    target += one_of<std::string>({"", "", "a", "f"}) + one_of<std::string>({"/7.0", "/8.4", "/9.2"});
+  }
+  return join(targets, " ");
+}
+
+Program some_library() {
+  std::vector<Unit> units(1 + below(6));
+  for (Unit& unit : units) unit = unit_of(some_targets(), {"kernel" + std::to_string(below(9))});
+  return library_of(units);
+}
+
+TEST(Property, SearchAgreesWithTheStandardLibrary) {
+  EXPECT_TRUE(rc::check([] {
+    const auto letters = [](size_t size) {
+      return *rc::gen::container<std::string>(size, rc::gen::element('a', 'b', '\0'));
+    };
+    const std::string haystack = letters(below(600));
+    const std::string needle = letters(1 + below(7));
+    const size_t from = below(620);
+    RC_ASSERT(find_bytes(haystack, needle, from) == haystack.find(needle, from));
+  }));
+}
+
+TEST(Property, PrintableTextHasNoControlsAndStaysAsItIs) {
+  EXPECT_TRUE(rc::check([](const std::string& text) {
+    const std::string shown = printable(text);
+    RC_ASSERT(std::ranges::none_of(shown, [](char c) { return c >= 0 && c < ' '; }));
+    RC_ASSERT(printable(shown) == shown);
+  }));
+}
+
+TEST(Property, UnpackingInStepsGivesTheOriginal) {
+  EXPECT_TRUE(rc::check([](const std::string& piece) {
+    std::string payload;
+    for (size_t copies = 1 + below(5000); copies > 0; --copies) payload += piece + std::to_string(copies / 7);
+    const std::string fatbin =
+        fatbin_of(ImageKind::cubin, one_of<Packing>({Packing::none, Packing::lz4, Packing::zstd}), payload);
+    const Program program = read_program(Region::of_borrowed(fatbin), "input").value();
+    UnpackBudget budget(program);
+    Unpacker unpacker(budget);
+    unpacker.open(program.units[0].images[0]);
+    for (const size_t size : {below(100), below(payload.size())}) {
+      const std::string_view start = unpacker.first(size).bytes();
+      RC_ASSERT(start.size() >= std::min(size, payload.size()) && payload.starts_with(start));
+    }
+    RC_ASSERT(unpacker.whole().bytes().compare(payload) == 0);
+  }));
+}
+
+TEST(Property, MachineCodeForTheGpuInEveryUnitAlwaysRuns) {
+  EXPECT_TRUE(rc::check([] {
+    Program program = some_library();
+    const std::string gpu = some_gpu();
+    for (Unit& unit : program.units) {
+      unit.images.push_back(unit_of("sm_" + gpu).images[0]);
+      unit.images.back().symbols = unit.images.front().symbols;
+    }
+    RC_ASSERT(outcome(program, gpu) == "runs");
+  }));
+}
+
+TEST(Property, OrderDoesNotMatter) {
+  EXPECT_TRUE(rc::check([] {
+    Program program = some_library();
+    const std::string gpu = some_gpu();
+    const std::string before = outcome(program, gpu);
+    std::ranges::reverse(program.units);
+    for (Unit& unit : program.units) std::ranges::reverse(unit.images);
+    RC_ASSERT(outcome(program, gpu) == before);
+  }));
+}
+
+TEST(Property, TheOldestDriverWorksAndTheOneBeforeItIsWorse) {
+  EXPECT_TRUE(rc::check([] {
+    const Program program = some_library();
+    const std::string gpu = some_gpu();
+    const Judgement best = judged(program, gpu);
+    RC_PRE(best.oldest_driver.has_value());
+    RC_ASSERT(judged(program, gpu, best.oldest_driver->text()).verdict <= best.verdict);
+    const DriverBranch& before = *std::prev(&branch_of(*best.oldest_driver));
+    RC_ASSERT(judged(program, gpu, before.branch.text()).verdict > best.verdict);
+  }));
+}
+
+TEST(Property, EveryFaultHasAFixAndStrictNeverForgives) {
+  EXPECT_TRUE(rc::check([] {
+    const Program program = some_library();
+    const std::string gpu = some_gpu();
+    const auto driver = one_of<std::string>({"", "470", "550", "580"});
+    const Judgement judgement = judged(program, gpu, driver);
+    for (const Finding& finding : judgement.findings)
+      RC_ASSERT(finding.severity == Severity::note || !finding.fixes.empty());
+    RC_ASSERT(judged(program, gpu, driver, {.is_strict = true}).verdict >= judgement.verdict);
+  }));
+}
+
+TEST(Property, AChangedFileGetsTheSameAnswerTwice) {
+  const std::vector<std::string> names = binary_fixtures();
+  EXPECT_TRUE(rc::check([&] {
+    std::string bytes = fixture(one_of(names));
+    for (size_t changes = 1 + below(30); changes > 0; --changes)
+      bytes[below(bytes.size())] = static_cast<char>(below(256));
+    RC_ASSERT(exercise_file(bytes) == exercise_file(bytes));
+  }));
+}
+
+}  // namespace
+}  // namespace gpuwhy

@@ -1,0 +1,143 @@
+#include <gmock/gmock.h>
+
+#include "builders.h"
+
+namespace gpuwhy {
+namespace {
+
+using testing::Each;
+using testing::HasSubstr;
+using testing::Not;
+
+std::string on(std::string_view targets, std::string_view gpu, std::string_view driver = "") {
+  return outcome(library_of({unit_of(targets)}), gpu, driver);
+}
+
+TEST(Cubins, ServeTheirOwnMajorFromTheirMinorUp) {
+  EXPECT_EQ(on("sm_80", "8.9"), "runs");
+  EXPECT_EQ(on("sm_70", "7.5"), "runs");
+  EXPECT_EQ(on("sm_86", "8.0"), "fails arch.gpu-too-old");
+  EXPECT_EQ(on("sm_100", "12.0"), "fails arch.gpu-too-new");
+  EXPECT_EQ(on("sm_75 sm_90", "8.6"), "fails arch.not-in-build");
+}
+
+TEST(Suffixes, LimitPtxToo) {
+  EXPECT_EQ(on("compute_90a", "10.0"), "fails arch.gpu-too-new");
+  EXPECT_EQ(on("sm_120a compute_120a", "12.1"), "fails arch.gpu-too-new");
+  EXPECT_EQ(on("compute_100f", "10.3"), "runs arch.jit");
+  EXPECT_EQ(on("compute_100f", "12.0"), "fails arch.gpu-too-new");
+  EXPECT_EQ(on("sm_103f", "10.0"), "fails arch.gpu-too-old");
+}
+
+TEST(Tegra, TakesOnlyItsOwnCubinsAndGivesNone) {
+  EXPECT_EQ(on("sm_80 sm_86", "orin", "12.6"), "fails arch.not-in-build");
+  EXPECT_EQ(on("sm_80 compute_80", "orin", "12.6"), "runs arch.jit");
+  EXPECT_EQ(on("sm_87", "orin"), "runs");
+  EXPECT_EQ(on("sm_72", "7.5"), "fails arch.gpu-too-new");
+  EXPECT_EQ(on("sm_50", "5.3"), "fails arch.not-in-build");
+  EXPECT_EQ(on("compute_100f", "10.1"), "fails arch.not-in-build");
+}
+
+TEST(Tegra, WhatNobodyHasTriedIsUnknown) {
+  EXPECT_EQ(on("sm_80", "orin", "13.2"), "unknown arch.unsettled");
+  EXPECT_EQ(on("sm_87", "8.9", "595.45"), "unknown arch.unsettled");
+  EXPECT_EQ(on("sm_101", "11.0"), "unknown arch.unsettled");
+  EXPECT_EQ(on("compute_101a", "11.0"), "runs arch.jit");
+  EXPECT_EQ(on("compute_80/8.5", "orin", "540.4"), "unknown driver.unknown-version");
+}
+
+TEST(Ptx, TheHighestTargetIsTakenEvenIfItsVersionIsTooNew) {
+  EXPECT_EQ(on("compute_80/9.0 compute_90/9.2", "H100", "580"), "fails driver.ptx-too-new");
+  EXPECT_EQ(on("compute_80/9.2 compute_90/9.0", "H100", "580"), "runs arch.jit");
+}
+
+TEST(Drivers, OneNewerThanTheTablesIsNotBlamed) {
+  EXPECT_EQ(on("compute_90/9.9", "H100", "620.70"), "fails driver.ptx-too-new");
+  EXPECT_EQ(on("compute_90/9.9", "H100", "700.1"), "unknown driver.unknown-version");
+  EXPECT_EQ(on("compute_90/9.0", "H100", "700.1"), "runs arch.jit");
+}
+
+TEST(Drivers, NoUpdateIsOfferedWhereTheGpuHasNone) {
+  const Judgement judgement = judged(library_of({unit_of("compute_35/8.4")}), "K80");
+  EXPECT_EQ(judgement.verdict, Verdict::fails);
+  EXPECT_THAT(judgement.findings.at(0).fixes, Each(Not(HasSubstr("update"))));
+}
+
+TEST(Drivers, ZstandardNeeds550ButOnlyForTheImageInUse) {
+  Program program = library_of({unit_of("sm_80 compute_80")});
+  program.units[0].images[1].packing = Packing::zstd;
+  EXPECT_EQ(outcome(program, "A100", "535"), "runs");
+  EXPECT_EQ(outcome(program, "H100", "535"), "fails driver.too-old");
+  EXPECT_EQ(judged(program, "H100").oldest_driver->text(), "550.54.14");
+}
+
+TEST(Drivers, OneOlderThanTheGpu) { EXPECT_EQ(on("sm_120", "5090", "550.54"), "fails driver.too-old"); }
+
+TEST(Tables, AnUnverifiedCapabilityNeverFailsAFile) {
+  EXPECT_EQ(on("sm_75", "GeForce GTX 550 Ti"), "at-risk arch.gpu-too-old");
+}
+
+constexpr const char* portable = "sm_75 sm_80 sm_90 sm_100";
+
+Program beside_a_portable_unit(Unit unit) {
+  return library_of({unit_of(portable, {"general"}), std::move(unit)});
+}
+
+TEST(Intent, AGapIsAFailure) {
+  EXPECT_EQ(outcome(beside_a_portable_unit(unit_of("sm_75 sm_80 sm_100")), "H100"),
+            "fails arch.not-in-build");
+  EXPECT_EQ(outcome(beside_a_portable_unit(unit_of("sm_80")), "H100"), "fails arch.gpu-too-new");
+  EXPECT_EQ(outcome(library_of({unit_of("sm_90", {"a"}), unit_of("sm_100", {"b"})}), "H100"),
+            "fails arch.gpu-too-old");
+}
+
+TEST(Intent, VariantsAreANote) {
+  for (const Unit& variant : {unit_of("sm_90a"), unit_of("sm_90", {"gemm_SM90"}),
+                              unit_of("sm_90", {"hopper_gemm"}), unit_of("sm_90", {"general"})}) {
+    const Program program = beside_a_portable_unit(variant);
+    EXPECT_EQ(outcome(program, "A100"), "runs arch.variants");
+    EXPECT_EQ(judged(program, "A100", "", {.is_strict = true}).verdict, Verdict::fails);
+  }
+}
+
+TEST(Intent, ARaisedFloorIsAWarningExceptInAVendorLibrary) {
+  Program program = beside_a_portable_unit(unit_of("sm_90 sm_100"));
+  EXPECT_EQ(outcome(program, "A100"), "at-risk arch.gpu-too-old");
+  program.soname = "libcusolver.so.12";
+  EXPECT_EQ(outcome(program, "A100"), "runs arch.variants");
+}
+
+Program dispatching(std::string_view core) {
+  return library_of({unit_of(core, {"general"}), unit_of("sm_75", {"a"}), unit_of("sm_80", {"b"}),
+                     unit_of("sm_90", {"c"})});
+}
+
+TEST(Intent, ADispatchingLibraryIsJudgedByItsCore) {
+  EXPECT_EQ(outcome(dispatching(portable), "H100"), "runs arch.variants");
+  EXPECT_EQ(outcome(dispatching("sm_80 sm_90"), "T4"), "fails arch.gpu-too-old");
+  EXPECT_EQ(outcome(dispatching("sm_80 sm_90 compute_90"), "5090"), "at-risk arch.jit arch.variants");
+  Program program = dispatching(portable);
+  program.units.push_back(unit_of("sm_75 sm_80 sm_100", {"also_general"}));
+  EXPECT_EQ(outcome(program, "H100"), "fails arch.not-in-build arch.variants");
+}
+
+TEST(Intent, CodeThatNeverAsksForTheGpuLosesItsExcuses) {
+  Program program = dispatching(portable);
+  program.gpu_queries = GpuQueries::none;
+  EXPECT_EQ(judged(program, "H100").verdict, Verdict::at_risk);
+  program.role = FileRole::program;
+  EXPECT_EQ(judged(program, "H100").verdict, Verdict::fails);
+  program.needed_libraries = {"libc10_cuda.so"};
+  EXPECT_EQ(judged(program, "H100").verdict, Verdict::at_risk);
+}
+
+TEST(DeviceLink, AnEmptySecondLinkDoesNotCount) {
+  Program program = library_of({unit_of("sm_75", {}), unit_of("sm_90"), unit_of("lto_90")});
+  program.units[0].role = program.units[1].role = UnitRole::linked;
+  program.units[2].role = UnitRole::relocatable;
+  EXPECT_EQ(outcome(program, "H100"), "runs");
+  EXPECT_EQ(outcome(program, "B200"), "fails arch.gpu-too-new");
+}
+
+}  // namespace
+}  // namespace gpuwhy
