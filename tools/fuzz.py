@@ -9,7 +9,14 @@ from pathlib import Path
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tests/fixtures"
 FATBIN_SIGNATURE = b"\x50\xed\x55\xba\x01\x00\x10\x00"
-TEXT_SEEDS = [b"_ZN5image4blurILi1EEEvPi", b" GeForce RTX 3090", b" sm_86", b"31.0.15.5161", b"0,GPU-1a", b"libcudart.so.12"]
+TEXT_SEEDS = [
+    b"_ZN5image4blurILi1EEEvPi",
+    b" GeForce RTX 3090",
+    b" sm_86",
+    b"31.0.15.5161",
+    b"0,GPU-1a",
+    b"libcudart.so.12",
+]
 
 
 def seeds(target: str) -> list[bytes]:
@@ -49,7 +56,9 @@ def fuzz(build: Path, seconds: int, target: str) -> bool:
 
 def main() -> int:
     build, seconds = Path(sys.argv[1]), int(sys.argv[2])
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    cores = sorted(os.sched_getaffinity(0))
+    # Held to one core, a target starts no threads, which are slow under ASan.
+    with ThreadPoolExecutor(len(cores), initializer=lambda: os.sched_setaffinity(0, [cores.pop()])) as pool:
         are_clean = list(pool.map(lambda target: fuzz(build, seconds, target), sys.argv[3:]))
     return 0 if all(are_clean) else 1
 

@@ -133,7 +133,7 @@ std::optional<CubinContents> read_cubin_start(Unpacker& image) {
   if (!names) return std::nullopt;
 
   CubinContents contents;
-  contents.toolkit = toolkit_in_header(header);
+  if (header.abi_version <= 7) read_abi_7_identity(header, contents);
   SymbolCollector collector(names->size());
   constexpr std::string_view parameters = "\0.nv.constant0."sv;
   const ByteView table(*names, "ELF section names", header.size());

@@ -22,7 +22,8 @@ CubinContents read_cubin(const Region& cubin);
 // The section table is at the end of a cubin, but the sections' names come first, and each kernel has a
 // section
 // ".nv.constant0.NAME" for its parameters. So about a twentieth of the bytes names every kernel. Gives only
-// the kernels and, where the start tells it, the toolkit; gives nothing for a cubin laid out in another way.
+// the kernels and, where the start tells them, the target and toolkit; gives nothing for a cubin laid out in
+// another way.
 std::optional<CubinContents> read_cubin_start(Unpacker& image);
 
 }  // namespace gpuwhy

@@ -81,6 +81,13 @@ void ElfFile::read_sections() {
   for (uint64_t at = 0; at < table.size(); at += record_size) {
     sections_.push_back(parse_section(table.slice(at, record_size, "ELF section header"), header_.is_64_bit));
   }
+  if (names_index == 0) {
+    sections_.clear();  // with no names they tell nothing
+    return;
+  }
+  // A download that was cut off can leave zeros where the table should be.
+  if (sections_[names_index].type != elf::section_strtab)
+    table.reject("the section that should hold its names does not");
   names_ = contents(sections_[names_index], "ELF section names").read_all("ELF section names", names_buffer_);
 }
 

@@ -16,7 +16,7 @@ namespace elf {
 constexpr std::string_view magic = "\177ELF";
 constexpr uint16_t type_object = 1, type_program = 2, type_shared = 3;
 constexpr uint16_t machine_x86_64 = 62, machine_aarch64 = 183, machine_cuda = 190, machine_amdgpu = 224;
-constexpr uint32_t section_progbits = 1, section_symtab = 2, section_rela = 4, section_nobits = 8,
+constexpr uint32_t section_progbits = 1, section_symtab = 2, section_strtab = 3, section_nobits = 8,
                    section_dynsym = 11;
 constexpr uint64_t flag_alloc = 2, flag_execute = 4;
 constexpr uint32_t segment_load = 1, segment_dynamic = 2, segment_interpreter = 3;

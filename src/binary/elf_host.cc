@@ -130,7 +130,12 @@ class ElfHost final : public HostFile {
     const auto marks_pie = [](const Tag& tag) {
       return tag.first == tag_flags && (tag.second & flag_pie) != 0;
     };
-    const bool is_program = elf_.header().type == elf::type_program || std::ranges::any_of(tags_, marks_pie);
+    // Older linkers do not mark a position-independent program.
+    const bool looks_like_one =
+        std::ranges::count(elf_.segments(), elf::segment_interpreter, &ElfSegment::type) > 0 &&
+        std::ranges::count(tags_, tag_soname, &Tag::first) == 0;
+    const bool is_program =
+        looks_like_one || elf_.header().type == elf::type_program || std::ranges::any_of(tags_, marks_pie);
     return is_program ? FileRole::program : FileRole::library;
   }
 

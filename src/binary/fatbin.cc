@@ -115,6 +115,14 @@ void read_container(HeaderReader& reader, const Region& section, uint64_t start,
   reached = start + unit.bytes.size();
 }
 
+void check_unit_count(const std::vector<Unit>& units, const Region& section) {
+  if (units.size() > limits::units_in_section) {
+    throw FormatError(
+        "section", section.origin(),
+        formatted("it has over {} fatbins, which is the limit", with_commas(limits::units_in_section)));
+  }
+}
+
 uint64_t skip_zeros(HeaderReader& reader, const Region& section, uint64_t at) {
   for (uint64_t step = container_header_size; at < section.size(); step = 4096) {
     const std::string_view bytes =
@@ -161,6 +169,7 @@ Fatbins read_fatbins(const Region& section) {
           next != signatures->end() && result.damage.size() < limits::damage_reports ? *next : section.size();
     }
     if (!unit.damaged || !unit.images.empty()) result.units.push_back(std::move(unit));
+    check_unit_count(result.units, section);
   }
   return result;
 }
@@ -172,6 +181,7 @@ std::vector<Unit> find_fatbins(const Region& data) {
   uint64_t reached = 0;
   size_t false_matches = 0;
   for (const uint64_t start : find_signatures(data)) {
+    check_unit_count(units, data);
     if (start < reached) continue;
     try {
       Unit unit;

@@ -6,6 +6,7 @@
 namespace gpuwhy::limits {
 
 constexpr uint64_t image_size = 1ULL << 30;
+constexpr uint64_t units_in_section = 500'000;
 constexpr uint64_t images_in_unit = 1024;
 constexpr uint64_t entry_header_size = 16 << 20;  // a device link names all its inputs there
 constexpr uint64_t name_length = 4096;

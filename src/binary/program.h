@@ -42,6 +42,7 @@ struct Image {
   // From read_symbols().
   std::shared_ptr<const Symbols> symbols;
   std::optional<Version> toolkit;
+  std::optional<Target> own_target;  // a cubin's own word, where it is at hand
   bool read_whole = false;
   bool damaged = false;
 

@@ -97,17 +97,22 @@ class UnitFinder {
     program_.cpu = host->cpu;
     program_.for_windows = host->format != FileFormat::elf;
     const size_t first_unit = program_.units.size();
+    const size_t damage_before = program_.damage.size();
     for (const HostSection& section : host->sections) {
       if (section.use == HostSection::Use::fatbins) add_fatbins(section.bytes, UnitRole::ordinary);
       if (section.use == HostSection::Use::relocatable_fatbins)
         add_fatbins(section.bytes, UnitRole::relocatable);
       if (section.use == HostSection::Use::amd_bundles) program_.has_amd_code = true;
     }
-    if (host->sections_are_named) {
-      mark_linked_units(*host, std::span(program_.units).subspan(first_unit));
+    if (!host->sections_are_named) {
+      for (Unit& unit : find_wrapped_units(*host)) add_unit(std::move(unit));
       return;
     }
-    for (Unit& unit : find_wrapped_units(*host)) add_unit(std::move(unit));
+    try {
+      match_wrappers(*host, std::span(program_.units).subspan(first_unit));
+    } catch (const FormatError& error) {
+      if (program_.damage.size() == damage_before) report_damage(program_, object(), error.what());
+    }
   }
 
   void add_archive(const Region& bytes, const std::string& name, int depth) {

@@ -27,6 +27,7 @@ Symbols read_image(Image& image, Depth depth, Unpacker& unpacker) {
     image.read_whole = true;
   }
   image.toolkit = cubin->toolkit;
+  if (cubin->target.capability.is_plausible()) image.own_target = cubin->target;
   return std::move(cubin->symbols);
 }
 

@@ -48,19 +48,42 @@ std::set<uint64_t> offsets_of(const HostFile& host, const std::map<uint64_t, uin
 
 }  // namespace
 
-void mark_linked_units(const HostFile& host, std::span<Unit> units) {
-  auto pointers = find_wrappers(host, HostSection::Use::wrappers, wrapper_version_linked);
-  if (pointers.empty()) return;
-  // An object has no addresses yet, but the one that a device link writes holds nothing else.
-  const bool is_object = host.role == FileRole::link_input;
-  if (is_object && std::ranges::count(units, UnitRole::ordinary, &Unit::role) != 1) return;
-  if (!is_object && std::ranges::any_of(pointers, [](const auto& pointer) { return pointer.second == 0; })) {
-    host.relocate(pointers);
+void match_wrappers(const HostFile& host, std::span<Unit> units) {
+  const auto section = std::ranges::find(host.sections, HostSection::Use::wrappers, &HostSection::use);
+  if (section == host.sections.end() || section->bytes.size() == 0) return;
+  auto ordinary = find_wrappers(host, HostSection::Use::wrappers, 1);
+  auto linked = find_wrappers(host, HostSection::Use::wrappers, wrapper_version_linked);
+  if (ordinary.empty() && linked.empty())
+    throw FormatError("fatbin wrappers", section->bytes.origin(), "there are none");
+
+  if (host.role == FileRole::link_input) {
+    // An object has no addresses yet, but the one that a device link writes holds nothing else.
+    if (units.empty())
+      throw FormatError("fatbin wrappers", section->bytes.origin(), "they have no fatbin to point to");
+    if (!linked.empty() && units.size() == 1) units[0].role = UnitRole::linked;
+    return;
   }
-  const std::set<uint64_t> linked = offsets_of(host, pointers);
+  for (auto* pointers : {&ordinary, &linked}) {
+    if (std::ranges::any_of(*pointers, [](const auto& pointer) { return pointer.second == 0; }))
+      host.relocate(*pointers);
+  }
+  const std::set<uint64_t> linked_offsets = offsets_of(host, linked);
+  std::set<uint64_t> unmatched = offsets_of(host, ordinary);
+  unmatched.insert(linked_offsets.begin(), linked_offsets.end());
   for (Unit& unit : units) {
-    if (unit.role == UnitRole::ordinary && (is_object || linked.contains(unit.bytes.origin())))
+    if (unit.role == UnitRole::ordinary && linked_offsets.contains(unit.bytes.origin()))
       unit.role = UnitRole::linked;
+    unmatched.erase(unit.bytes.origin());
+  }
+  // Compilers other than nvcc may keep a registered fatbin among ordinary data, where it is found as a loose
+  // one.
+  for (const HostSection& holder : host.sections) {
+    const auto first = unmatched.lower_bound(holder.bytes.origin());
+    const bool holds_fatbins =
+        holder.use == HostSection::Use::fatbins || holder.use == HostSection::Use::relocatable_fatbins;
+    if (holds_fatbins && first != unmatched.end() && *first - holder.bytes.origin() < holder.bytes.size()) {
+      throw FormatError("fatbin", *first, "the host code registers one there, but it cannot be read");
+    }
   }
 }
 

@@ -44,6 +44,17 @@ void read_for_table(Program& program, const Progress& progress) {
   }
 }
 
+// CUDA 12's device link marks sm_90a on the entry but not always in the cubin, and cuobjdump goes by the
+// cubin.
+void read_linked_targets(Program& program) {
+  std::vector<ImageRequest> requests = every_image(program, Depth::kernels);
+  std::erase_if(requests, [&](const ImageRequest& request) {
+    const Unit& unit = program.units[request.unit];
+    return unit.role != UnitRole::linked || unit.images[request.image].target.suffix != Suffix::exact;
+  });
+  read_symbols(program, std::move(requests));
+}
+
 class Inspection {
  public:
   explicit Inspection(const InspectOptions& options) : options_(options) {}
@@ -59,6 +70,7 @@ class Inspection {
     const Progress progress = status_.begin(formatted("reading {}", file_name(input.path)));
     const bool is_listing = options_.lists_elf || options_.lists_ptx;
     if (!is_listing) add_loose_units(program);
+    if (is_listing || options_.extract_to) read_linked_targets(program);
     if (input.is_from_folder && program.units.empty() && program.damage.empty()) return;
 
     Terminal out(output_colours());

@@ -36,7 +36,7 @@ std::string name_of(const Program& program, const Image& image, size_t number) {
   } else if (program.format != FileFormat::cubin && program.format != FileFormat::ptx) {
     stem += formatted(".{}", number);
   }
-  Target target = image.target;
+  Target target = image.own_target.value_or(image.target);
   if (lists_as_elf(image) && target.suffix == Suffix::family) target.suffix = Suffix::none;
   return formatted("{}.sm_{}.{}", stem, target.text(), lists_as_ptx(image) ? "ptx" : "cubin");
 }

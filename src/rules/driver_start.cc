@@ -47,12 +47,13 @@ Finding start_error_finding(const Machine& machine, int error) {
 }
 
 Finding no_gpu_finding(const Machine& machine) {
-  Finding finding = open_question("device.none", "there is no NVIDIA GPU here to judge it against");
+  Finding finding =
+      open_question("device.none", "no NVIDIA GPU with a working driver was found here to judge it against");
   finding.severity = Severity::note;
-  if (machine.trouble && machine.trouble->kind == DriverTrouble::Kind::no_library) {
-    finding.message = "there is no NVIDIA driver here, so no GPU to judge it against";
-    if (machine.trouble->detail.find("No such file") == std::string::npos)
-      finding.evidence.push_back({"why", machine.trouble->detail});
+  // That libcuda is absent goes without saying; that it is there and does not load does not.
+  if (machine.trouble && !machine.trouble->detail.empty() &&
+      !machine.trouble->detail.starts_with("libcuda.so.1: cannot open")) {
+    finding.evidence.push_back({"why", machine.trouble->detail});
   }
   finding.fixes = {"describe the machine that it should run on, as in: --gpu \"RTX 3090\" --driver 550.54"};
   return finding;

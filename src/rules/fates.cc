@@ -84,7 +84,7 @@ class DeviceLink {
         if (fates_[index].loads() || fates_[index].obstacle == Obstacle::no_code) fates_[index] = *spoiler;
       }
     }
-    for (const size_t index : failed) fates_[index] = fate_of_replaced(units_[index]);
+    replace_results(failed);
   }
 
   // What stops the whole link: an input that the driver tries and cannot use, or a symbol left undefined.
@@ -119,16 +119,19 @@ class DeviceLink {
   }
 
   // The inputs speak for a result, unless they are LTO-IR, whose kernels are known only through it.
-  Fate fate_of_replaced(const Unit& result) const {
+  void replace_results(const Indices& failed) {
     std::unordered_set<std::string_view> in_inputs;
     const Fate* lost_input = nullptr;
     for (const size_t index : inputs_) {
       for (const std::string_view name : units_[index].kernels()) in_inputs.insert(name);
       if (!fates_[index].loads() && !units_[index].has_symbols()) lost_input = &fates_[index];
     }
-    const bool is_covered = std::ranges::all_of(
-        result.kernels(), [&](std::string_view name) { return in_inputs.contains(name); });
-    return lost_input == nullptr || is_covered ? Fate{Outcome::not_needed, Obstacle::none} : *lost_input;
+    for (const size_t index : failed) {
+      const bool is_covered = std::ranges::all_of(
+          units_[index].kernels(), [&](std::string_view name) { return in_inputs.contains(name); });
+      fates_[index] =
+          lost_input == nullptr || is_covered ? Fate{Outcome::not_needed, Obstacle::none} : *lost_input;
+    }
   }
 
   const std::vector<Unit>& units_;

@@ -49,9 +49,12 @@ class BadInput(Case):
     def test_the_rest_of_the_report_stands(self):
         report = self.check(self.folder / "absent", PROGRAMS / "sm_86", *H100, status=2)
         self.assertEqual([result["verdict"] for result in report["results"]], ["unknown", "fails"])
+        self.expect(report, "fails", "arch.gpu-too-new", "input.unreadable")
         self.save("cut.so", (FILES / "libfilters.so").read_bytes()[:5000])
         self.save("good", (PROGRAMS / "sm_90").read_bytes())
-        self.assertEqual([result["verdict"] for result in self.check(self.folder, *H100)["results"]], ["unknown", "runs"])
+        self.assertEqual(
+            [result["verdict"] for result in self.check(self.folder, *H100)["results"]], ["unknown", "runs"]
+        )
 
     def test_truncation(self):
         for path, structure in [
@@ -77,6 +80,21 @@ class BadInput(Case):
             for size in [1 << 30, 100, 0]:
                 self.expect_damage(patched(content, entry + 56, "<Q", size), "(payload|ELF header)")
             self.expect_damage(patched(content, entry + 16, "<I", 1 << 31), "compressed image")
+
+    def test_zeros_where_a_download_stopped(self):
+        for path, structure in [
+            (FILES / "libfilters.so", "ELF section table"),
+            (FILES / "static-runtime.dll", "fatbin.*"),
+        ]:
+            content = path.read_bytes()
+            self.expect_damage(content[: first_entry_of(content) - 16].ljust(len(content), b"\0"), structure)
+
+    def test_a_unit_that_is_all_zeros_is_not_padding(self):
+        content = bytearray((PROGRAMS / "second-unit-sm_80").read_bytes())
+        start = content.rindex(FATBIN[:8])
+        size = 16 + struct.unpack_from("<Q", content, start + 8)[0]
+        content[start : start + size] = bytes(size)
+        self.expect_damage(content, "fatbin")
 
     def test_a_wrecked_payload(self):
         for name in ["sm_90", "lz4", "zstd"]:

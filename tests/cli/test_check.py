@@ -73,7 +73,9 @@ class Formats(Case):
 
     def test_amd_code_is_not_called_absent(self):
         amd = self.folder / "amd.so"
-        subprocess.run(["objcopy", "--rename-section", ".nv_fatbin=.hip_fatbin", FILES / "libfilters.so", amd], check=True)
+        subprocess.run(
+            ["objcopy", "--rename-section", ".nv_fatbin=.hip_fatbin", FILES / "libfilters.so", amd], check=True
+        )
         self.expect(self.check(amd, *H100), "unknown", "input.unsupported-code")
 
 
@@ -112,8 +114,16 @@ class Drivers(Case):
     def test_fixes_suit_the_project_and_the_toolkit(self):
         for name, gpu, fix in [
             ("libopencv_cudafilters.so", "3090", "rebuild OpenCV with -DCUDA_ARCH_BIN=8.6 -DCUDA_ARCH_PTX=8.6"),
-            ("libfilters.so", "5090", "rebuild with nvcc -gencode arch=compute_120,code=sm_120, using CUDA 12.8 or newer (it was built with 12.4)"),
-            ("blur.o", "1080", "rebuild with nvcc -gencode arch=compute_61,code=sm_61, using CUDA 8.0 to 12.9 (it was built with 13.0)"),
+            (
+                "libfilters.so",
+                "5090",
+                "rebuild with nvcc -gencode arch=compute_120,code=sm_120, using CUDA 12.8 or newer (it was built with 12.4)",
+            ),
+            (
+                "blur.o",
+                "1080",
+                "rebuild with nvcc -gencode arch=compute_61,code=sm_61, using CUDA 8.0 to 12.9 (it was built with 13.0)",
+            ),
         ]:
             self.assertEqual(self.check(FILES / name, "--gpu", gpu)["findings"][0]["fixes"][0], fix)
 
@@ -140,7 +150,9 @@ class Contract(Case):
     def test_strict(self):
         self.expect(self.check(GPUWHY, *H100), "no-gpu-code")
         self.expect(self.check(GPUWHY, *H100, "--strict", status=1), "no-gpu-code")
-        self.expect(self.check(PROGRAMS / "variable-sm_80", *H100, "--strict", status=1), "at-risk", "arch.variables-missing")
+        self.expect(
+            self.check(PROGRAMS / "variable-sm_80", *H100, "--strict", status=1), "at-risk", "arch.variables-missing"
+        )
         self.expect(self.check(PROGRAMS / "sm_90", *H100, "--strict"), "runs")
         self.expect(self.check(PROGRAMS / "second-unit-chosen", *H100, "--strict"), "fails", TOO_OLD)
         self.assertIn("unit 2: sm_100a and no PTX", run(PROGRAMS / "second-unit-chosen", *H100, "--strict").stdout)

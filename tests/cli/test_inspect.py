@@ -32,7 +32,12 @@ class Inspect(Case):
         self.assertEqual(run("inspect", path, "--units").stdout.count("CfPf"), 100)
 
     def test_bare_cubins_of_both_abis(self):
-        for name, toolkit in [("abi7-sm_61", "12.4"), ("abi7-sm_90a", "12.4"), ("abi8-sm_90a", "13.0"), ("abi8-sm_100f", "13.0")]:
+        for name, toolkit in [
+            ("abi7-sm_61", "12.4"),
+            ("abi7-sm_90a", "12.4"),
+            ("abi8-sm_90a", "13.0"),
+            ("abi8-sm_100f", "13.0"),
+        ]:
             image = described(FILES / f"{name}.cubin")["units"][0]["images"][0]
             self.assertEqual((image["target"], image["toolkit"]), (name[5:], toolkit))
 
@@ -60,7 +65,9 @@ class Inspect(Case):
         self.assertEqual(run("inspect", PROGRAMS / "guarded", "--kernels").stdout, both)
         self.assertEqual(run("inspect", "--kernels", PROGRAMS / "guarded").stdout, both)
         for pattern in ["SHARP", "s*p?n(", "_Z7sharpen"]:
-            self.assertEqual(run("inspect", "--kernels", pattern, PROGRAMS / "guarded").stdout, "sharpen(int*)  [sm_100]\n")
+            self.assertEqual(
+                run("inspect", "--kernels", pattern, PROGRAMS / "guarded").stdout, "sharpen(int*)  [sm_100]\n"
+            )
 
     def test_extracted_images_can_be_read_again(self):
         self.assertEqual(run("inspect", FILES / "blur.fatbin", "--extract", self.folder).returncode, 0)

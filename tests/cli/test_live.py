@@ -54,7 +54,12 @@ class Probe(Case):
         self.expect(self.check(APP, env=machine), "fails", "loader.library-missing")
 
     def test_a_crash_or_a_hang_is_a_finding(self):
-        for action, words in [("crash", "crashed"), ("exit", "exited"), ("hang", "no answer"), ("chatter", "no answer")]:
+        for action, words in [
+            ("crash", "crashed"),
+            ("exit", "exited"),
+            ("hang", "no answer"),
+            ("chatter", "no answer"),
+        ]:
             report = self.check(APP, "--timeout", "2", env=fake_machine(HOPPER, FAKE_CUDA_START=action))
             self.expect(report, "unknown", "driver.no-answer")
             self.assertIn(words, report["findings"][0]["message"])
@@ -64,7 +69,9 @@ class Probe(Case):
             self.expect(self.check(APP, "--timeout", "2", env=fake_machine(HOPPER, FAKE_NVML_START=action)), "runs")
 
     def test_a_file_with_no_gpu_code_does_not_wait_for_the_driver(self):
-        self.expect(self.check(GPUWHY, "--timeout", "999", env=fake_machine(HOPPER, FAKE_CUDA_START="hang")), "no-gpu-code")
+        self.expect(
+            self.check(GPUWHY, "--timeout", "999", env=fake_machine(HOPPER, FAKE_CUDA_START="hang")), "no-gpu-code"
+        )
 
     def test_a_file_for_another_system(self):
         self.expect(self.check(FILES / "filters.dll", env=fake_machine("T4=75")), "at-risk", "input.other-platform")

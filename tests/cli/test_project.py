@@ -30,13 +30,19 @@ class Project(Case):
     def test_rules_and_reports_touch_no_file_or_driver(self):
         for path in SOURCES:
             if path.parent.name in ("rules", "report"):
-                self.assertNotRegex(path.read_text(), r'#include "(base/(file|process|dynamic_library)|binary/reader)\.h"')
+                self.assertNotRegex(
+                    path.read_text(), r'#include "(base/(file|process|dynamic_library)|binary/reader)\.h"'
+                )
 
     def test_every_finding_is_documented_and_tested(self):
         emitted = {found for path in SOURCES for found in re.findall(FINDING_ID, path.read_text())}
         documented = set(re.findall(r"^\| `([a-z]+\.[a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.M))
         self.assertEqual(emitted, documented)
-        tests = "".join(path.read_text() for pattern in ("cli/*.py", "unit/*.cc", "fixtures/*.tsv") for path in (ROOT / "tests").glob(pattern))
+        tests = "".join(
+            path.read_text()
+            for pattern in ("cli/*.py", "unit/*.cc", "fixtures/*.tsv")
+            for path in (ROOT / "tests").glob(pattern)
+        )
         self.assertEqual({finding for finding in emitted if finding not in tests}, set())
 
     def test_every_fact_has_a_source(self):

@@ -38,14 +38,21 @@ class Terminal(Case):
     def test_text_from_inputs_stays_text(self):
         content = (FILES / "libfilters.so").read_bytes().replace(b"_Z6invertPi", b"\x1b[2J\n\xff\xe2\x80\xaexx")
         path = self.save("a\x1b[31m\n.so", content)
-        for words in [[path, self.folder / "\x1b"], [path, "--json"], ["inspect", path], ["inspect", path, "--kernels"]]:
+        for words in [
+            [path, self.folder / "\x1b"],
+            [path, "--json"],
+            ["inspect", path],
+            ["inspect", path, "--kernels"],
+        ]:
             done = run(*words, *([] if words[0] == "inspect" else [*H100, "--env", "CUDA_VISIBLE_DEVICES=\x1b"]))
             self.assertTrue(done.stdout)
             self.assertNotRegex(done.stdout + done.stderr, "[\x1b\u202e]")
 
     def test_examples_in_the_manual_are_real_output(self):
         for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-            for command, shown in re.findall(r"^\$ (?:\./dev run|gpuwhy) (.*tests/fixtures.*)\n((?:(?!```).*\n)*)", page.read_text(), re.M):
+            for command, shown in re.findall(
+                r"^\$ (?:\./dev run|gpuwhy) (.*tests/fixtures.*)\n((?:(?!```).*\n)*)", page.read_text(), re.M
+            ):
                 done = run(*shlex.split(command), cwd=ROOT, env=fake_machine())
                 self.assertEqual(done.stdout, shown, command)
 

@@ -44,7 +44,11 @@ class Nvcc(Case):
     def test_calls_into_a_static_runtime_show_whether_a_program_chooses(self):
         general = self.compile("blur.cu", "-arch=sm_90")
         only_blackwell = "-gencode=arch=compute_100a,code=sm_100a"
-        self.expect(self.check(self.link(general, self.compile("invert.cu", only_blackwell)), "--gpu", "H100"), "fails", "arch.gpu-too-old")
+        self.expect(
+            self.check(self.link(general, self.compile("invert.cu", only_blackwell)), "--gpu", "H100"),
+            "fails",
+            "arch.gpu-too-old",
+        )
         chooser = self.link(general, self.compile("invert_if_blackwell.cu", only_blackwell))
         self.expect(self.check(chooser, "--gpu", "H100"), "runs", "arch.variants")
 
@@ -65,12 +69,17 @@ class Cuobjdump(Case):
     def test_listings_are_equal(self):
         for path in self.paths():
             with self.subTest(file=path.name):
-                self.assertEqual(run("inspect", "--list-elf", "--list-ptx", path).stdout, output_of(CUOBJDUMP, "-lelf", "-lptx", path))
+                self.assertEqual(
+                    run("inspect", "--list-elf", "--list-ptx", path).stdout,
+                    output_of(CUOBJDUMP, "-lelf", "-lptx", path),
+                )
 
     def test_every_kernel_is_found(self):
         for path in self.paths():
             with self.subTest(file=path.name):
-                theirs = set(re.findall(r"^STT_FUNC +\S+ +STO_ENTRY +(\S+)$", output_of(CUOBJDUMP, "-symbols", path), re.M))
+                theirs = set(
+                    re.findall(r"^STT_FUNC +\S+ +STO_ENTRY +(\S+)$", output_of(CUOBJDUMP, "-symbols", path), re.M)
+                )
                 ours = json.loads(run("inspect", path, "--kernels", "--json").stdout)["files"][0]["kernels"]
                 self.assertEqual(theirs - {kernel["symbol"] for kernel in ours}, set())
 
