@@ -78,6 +78,8 @@ void read_linked_file(const HostFile& host, Program& program) {
   for (const std::string& library : program.needed_libraries) {
     if (const auto version = runtime_version_in_name(library)) program.runtime = {*version, library};
   }
+  if (const auto version = runtime_version_in_name(program.soname))
+    program.runtime = {*version, program.soname};
   if (!program.runtime) {
     if (const auto version = static_runtime_version(host)) program.runtime = {*version, ""};
   }

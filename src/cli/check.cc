@@ -9,6 +9,7 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/status_line.h"
+#include "knowledge/gpu_names.h"
 #include "machine/described.h"
 #include "machine/probe.h"
 #include "report/check_report.h"
@@ -35,6 +36,16 @@ bool lacks_quotes(const CheckOptions& options) {
          });
 }
 
+// As in --gpu 4070 ti, which names a GPU even without its last word.
+std::optional<std::string> name_with_stray_word(const std::string& gpu, const CheckOptions& options) {
+  for (const std::string& path : options.paths) {
+    const std::string name = formatted("{} {}", gpu, path);
+    if (lacks_quotes(options) && !is_folder(path) && !open_file(path) && find_gpu(gpu) && find_gpu(name))
+      return name;
+  }
+  return std::nullopt;
+}
+
 Result<std::vector<Machine>> describe_machines(const CheckOptions& options, const Environment& variables) {
   if (options.gpus.empty() && options.driver)
     return failure("--driver describes a machine, so it needs --gpu too");
@@ -48,6 +59,8 @@ Result<std::vector<Machine>> describe_machines(const CheckOptions& options, cons
   }
   std::vector<Machine> machines;
   for (const std::string& gpu : options.gpus) {
+    if (const std::optional<std::string> name = name_with_stray_word(gpu, options))
+      return failure(formatted("put a name that has spaces in quotes: --gpu \"{}\"", *name));
     Result<Machine> machine = describe_machine(gpu, driver, variables);
     if (!machine)
       return failure(machine.error() + (lacks_quotes(options)
@@ -135,6 +148,9 @@ class Check {
   std::vector<Judgement> judge_everywhere(const Program& program) {
     if (!uses_cuda(program)) return judge(program, Machine());
     JudgeOptions options{.is_strict = options_.is_strict};
+    for (const Machine& machine : machines()) {
+      for (const Gpu& gpu : machine.gpus) options.other_gpus.push_back(gpu.capability);
+    }
     if (options_.loads) {
       options.observe_loads = [&](const Gpu& gpu) {
         return load_units(helper_, program, gpu,

@@ -1,7 +1,11 @@
 // The only file that includes CLI11, which is slow to compile.
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 
+#include "base/file.h"
+#include "base/format.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 
@@ -14,6 +18,7 @@ constexpr const char* examples = R"(Examples:
   gpuwhy build/ --gpu T4 --gpu A100 --gpu 12.0  a folder, on three GPUs
   gpuwhy inspect libfoo.so --kernels gemm
 
+For the options, see gpuwhy check --help.
 Exit status: 0 runs, at risk or no GPU code; 1 fails; 2 wrong usage or unreadable input; 3 unknown.)";
 
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
@@ -76,6 +81,16 @@ CLI::Option* add_inspect(CLI::App& app, InspectOptions& options, std::string& pa
   return kernels;
 }
 
+constexpr std::array<std::string_view, 2> commands = {"check", "inspect"};
+
+std::optional<std::string_view> misspelt_command(const std::string& word) {
+  for (const std::string_view command : commands) {
+    const bool is_near = word != command && edit_distance(lower(word), command) <= command.size() / 3;
+    if (is_near && !is_folder(word) && !open_file(word)) return command;
+  }
+  return std::nullopt;
+}
+
 // Puts the command first, and supplies `check` where there is none.
 void normalise(std::vector<std::string>& words) {
   const auto first = std::ranges::find_if(words, [](const std::string& word) { return word != "--json"; });
@@ -83,7 +98,7 @@ void normalise(std::vector<std::string>& words) {
   if (*first == "help") {
     words.erase(first);
     words.emplace_back("--help");
-  } else if (*first == "check" || *first == "inspect") {
+  } else if (std::ranges::count(commands, *first) > 0) {
     std::rotate(words.begin(), first, first + 1);
   } else {
     words.insert(words.begin(), "check");
@@ -106,6 +121,10 @@ ExitStatus run_command_line(std::vector<std::string> words) {
 
   const bool as_json = std::ranges::count(words, "--json") > 0;
   if (words.empty()) return wrong_usage("name a file to check\n\n" + app.help(), false);
+  if (const std::optional<std::string_view> command = misspelt_command(words.front()))
+    return wrong_usage(
+        formatted("there is no file or command '{}'; did you mean gpuwhy {}?", words.front(), *command),
+        as_json);
   normalise(words);
   try {
     std::ranges::reverse(words);

@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "binary/reader.h"
 #include "binary/sniff.h"
 
@@ -13,6 +14,15 @@ bool is_of_interest(const Region& file) {
   } catch (const FormatError&) {
     return true;  // reading it will say what is wrong
   }
+}
+
+// CMake tries the compiler on programs of its own, built for the default architecture.
+bool is_cmake_probe(std::string_view path) {
+  const size_t at = path.rfind("CMakeFiles/");
+  if (at == std::string_view::npos) return false;
+  const std::string_view folder = split(path.substr(at), '/')[1];
+  return folder == "CMakeTmp" || folder == "CMakeScratch" ||
+         (!leading_digits(folder).empty() && !folder.ends_with(".dir"));
 }
 
 void visit_file(const std::string& path, bool is_from_folder, const std::function<void(Input)>& visit) {
@@ -31,7 +41,9 @@ void for_each_input(const std::vector<std::string>& paths, const std::function<v
     }
     const FolderListing listing = list_files(path);
     for (const auto& [folder, why] : listing.failures) visit({folder, failure(why), folder != path});
-    for (const std::string& file : listing.files) visit_file(file, true, visit);
+    for (const std::string& file : listing.files) {
+      if (!is_cmake_probe(std::string_view(file).substr(path.size()))) visit_file(file, true, visit);
+    }
   }
 }
 

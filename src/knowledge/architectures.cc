@@ -2,15 +2,9 @@
 
 #include <algorithm>
 
-#include "base/format.h"
 #include "knowledge/table.h"
 
 namespace gpuwhy {
-
-std::string Architecture::toolkits() const {
-  if (last_toolkit) return formatted("CUDA {} to {}", first_toolkit.text(), last_toolkit->text());
-  return formatted("CUDA {} or newer", first_toolkit.text());
-}
 
 const std::vector<Architecture>& architectures() {
   static const auto rows = load_table("architectures", [](const TableRow& row) {

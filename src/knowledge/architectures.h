@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,9 +18,6 @@ struct Architecture {
   std::optional<Version> last_driver_branch;
   bool is_tegra = false;
   Capability renamed_to;  // 0 if it never was
-
-  // "CUDA 8.0 to 12.9", "CUDA 12.8 or newer"
-  std::string toolkits() const;
 };
 
 // Oldest first.

@@ -42,6 +42,15 @@ const DriverBranch* oldest_branch_for_cuda(const Version& cuda) {
   return found != driver_branches().end() ? &*found : nullptr;
 }
 
+Version newest_toolkit_started_by(const Version& driver_cuda) {
+  Version newest = driver_cuda;
+  for (const DriverBranch& branch : driver_branches()) {
+    if (newest.major_number() >= 11 && branch.cuda.major_number() == newest.major_number())
+      newest = std::max(newest, branch.cuda);
+  }
+  return newest;
+}
+
 Version newest_ptx_of(const Version& cuda) {
   if (cuda <= driver_branches().back().cuda) return last_branch_up_to(cuda, &DriverBranch::cuda).ptx;
   return {cuda.major_number() - cuda_major_minus_ptx_major, cuda.minor_number()};

@@ -29,6 +29,9 @@ bool is_newer_than_tables(const Version& driver);
 // Null if that is newer than the tables.
 const DriverBranch* oldest_branch_for_cuda(const Version& cuda);
 
+// From CUDA 11 on, a driver starts programs from any toolkit of its major version.
+Version newest_toolkit_started_by(const Version& driver_cuda);
+
 // Past the tables, these two go by the pattern that has held since CUDA 11: X.Y writes PTX .Y.
 Version newest_ptx_of(const Version& cuda);
 Version oldest_cuda_for_ptx(const Version& ptx);

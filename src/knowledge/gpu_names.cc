@@ -9,6 +9,7 @@
 #include "base/phrases.h"
 #include "base/text.h"
 #include "knowledge/architectures.h"
+#include "knowledge/drivers.h"
 #include "knowledge/table.h"
 
 namespace gpuwhy {
@@ -39,7 +40,10 @@ std::string without_brand(std::string_view squashed) {
 }
 
 std::optional<Capability> typed_capability(std::string_view typed) {
-  const std::string lowered = lower(typed);
+  std::string lowered = lower(typed);
+  // As torch.cuda.get_device_capability() prints it.
+  if (lowered.starts_with('('))
+    std::erase_if(lowered, [](char c) { return c == '(' || c == ')' || c == ' '; });
   std::string_view text = lowered;
   bool is_marked = false;
   for (const std::string_view mark : {"sm", "compute", "capability", "cc"}) {
@@ -133,12 +137,15 @@ Matches matches_of(const Words& words) {
 
 // Words that describe the board or its seller, and never change the architecture.
 bool is_decoration(const std::string& word) {
-  constexpr std::array<std::string_view, 38> known = {
-      "nvidia",   "geforce",  "tesla",     "gpu",      "card",    "graphics",  "corporation", "laptop",
-      "mobile",   "notebook", "max",       "q",        "maxq",    "with",      "design",      "pcie",
-      "nvl",      "oc",       "fe",        "founders", "edition", "lhr",       "asus",        "msi",
-      "gigabyte", "evga",     "zotac",     "pny",      "palit",   "gaming",    "gb",          "gib",
-      "mb",       "super",    "developer", "kit",      "nvgpu",   "generation"};
+  constexpr std::array<std::string_view, 58> known = {
+      "nvidia",   "geforce",  "tesla",     "gpu",      "card",      "graphics",   "corporation", "laptop",
+      "mobile",   "notebook", "max",       "q",        "maxq",      "with",       "design",      "pcie",
+      "nvl",      "oc",       "fe",        "founders", "edition",   "lhr",        "asus",        "msi",
+      "gigabyte", "evga",     "zotac",     "pny",      "palit",     "gaming",     "gb",          "gib",
+      "mb",       "super",    "developer", "kit",      "nvgpu",     "generation", "rog",         "strix",
+      "tuf",      "dual",     "aorus",     "eagle",    "windforce", "ventus",     "suprim",      "trio",
+      "trinity",  "ftw3",     "xc3",       "x",        "2x",        "3x",         "inno3d",      "gainward",
+      "galax",    "colorful"};
   const std::string lowered = lower(word);
   const std::string_view unit = std::string_view(lowered).substr(leading_digits(lowered).size());
   const bool is_size = is_digit(lowered[0]) && (unit == "gb" || unit == "g" || unit == "gib" || unit == "mb");
@@ -187,6 +194,8 @@ std::string suggest(std::string_view typed, const Words& words) {
       for (auto last = first; last++ != name.end();)
         distance = std::min(distance, edit_distance(query, squash({first, last})));
     }
+    // The right model number in the wrong series, as in "RTX 1080".
+    if (!words.empty() && name.back() == words.back() && name.back().size() >= 3) distance = 0;
     if (distance <= query.size() / 3) nearest[{distance, name.size() / 4, --age}] = gpu.name;
   }
   Words names;
@@ -198,6 +207,20 @@ std::string suggest(std::string_view typed, const Words& words) {
       "yours:"
       "\n  nvidia-smi --query-gpu=name,compute_cap --format=csv",
       typed, names.empty() ? "" : "; did you mean " + join_in_words(names, "or") + "?");
+}
+
+// A CUDA version that no GPU's capability is likely ever to equal.
+bool is_cuda_version(std::string_view typed, Capability capability) {
+  const Version version(capability.major_number(), capability.minor_number());
+  return is_digit(typed[0]) &&
+         capability.major_number() <= architectures().back().capability.major_number() &&
+         std::ranges::count(driver_branches(), version, &DriverBranch::cuda) > 0;
+}
+
+bool is_a_list(std::string_view typed) {
+  const std::vector<std::string_view> parts = split(typed, contains(typed, ";") ? ';' : ',');
+  return parts.size() > 1 &&
+         std::ranges::all_of(parts, [](std::string_view part) { return find_gpu(part).has_value(); });
 }
 
 bool is_other_vendor(const Words& words) {
@@ -223,10 +246,17 @@ Result<NamedGpu> find_gpu(std::string_view typed) {
   typed = trim(typed);
   if (typed.size() > longest_name) return failure("a GPU's name is at most 200 characters long");
   if (const std::optional<Capability> capability = typed_capability(typed)) {
-    if (find_architecture(*capability) != nullptr || *capability > Capability{100})
-      return NamedGpu{"", *capability};
+    if (find_architecture(*capability) != nullptr) return NamedGpu{"", *capability};
+    if (is_cuda_version(typed, *capability)) {
+      return failure(
+          formatted("{0} is a CUDA version, and no known GPU's compute capability; for the CUDA Version that "
+                    "nvidia-smi shows, use --driver {0}",
+                    typed));
+    }
+    if (*capability > Capability{100}) return NamedGpu{"", *capability};
     return failure(formatted("no GPU has compute capability {}", capability->dotted()));
   }
+  if (is_a_list(typed)) return failure("give each GPU a --gpu of its own, as in: --gpu T4 --gpu A100");
   const Words words = words_of(name_in_listing(typed));
   if (is_other_vendor(words))
     return failure(formatted("'{}' is not an NVIDIA GPU, and gpuwhy judges CUDA code only", typed));

@@ -26,17 +26,18 @@ Result<Driver> describe_driver(std::string_view typed) {
   for (const std::string_view word : {"nvidia", "driver", "cuda", "version", "r", "v"}) {
     if (consume(text, word)) text.remove_prefix(std::min(text.find_first_not_of(" :-"), text.size()));
   }
+  // Package names and shorthand: 535-server, 550.54.14-1, 470.xx.
+  text = text.substr(0, std::min(text.find('-'), text.find(".x")));
   std::optional<Version> version = Version::parse(text);
   if (!version) version = parse_windows_form(text);
   const int first = version ? version->major_number() : 0;
   if (first >= 100 && first < 2000)
     return Driver{version, branch_of(*version).cuda, is_newer_than_tables(*version)};
-  if (first >= 6 && first < 30 && version->has_minor())
-    return Driver{std::nullopt, Version(first, version->minor_number())};
-  return failure(
-      formatted("'{}' is no driver version; give what nvidia-smi shows as Driver Version (550.54.14) or CUDA "
-                "Version (12.4)",
-                typed));
+  if (first >= 6 && first < 30) return Driver{std::nullopt, Version(first, version->minor_number())};
+  return failure(formatted(
+      "'{}' is not a driver version; give what nvidia-smi shows as Driver Version (550.54.14) or CUDA "
+      "Version (12.4)",
+      typed));
 }
 
 Result<Machine> describe_machine(std::string_view gpu, std::optional<Driver> driver,

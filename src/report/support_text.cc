@@ -52,11 +52,17 @@ void write_support_range(const Judgement& judgement, Terminal& out) {
   if (rows.size() > 1) out.table(rows);
 
   std::vector<std::string> failing;
-  for_each_run(judgement.support, wholly_fails,
-               [&](const Architecture& first, const Architecture& last, bool /*is_last*/) {
-                 failing.push_back(formatted("{} ({})", span(first.family, last.family),
-                                             span(first.capability.sm(), last.capability.sm())));
-               });
+  for_each_run(
+      judgement.support, wholly_fails,
+      [&](const Architecture& first, const Architecture& last, bool /*is_last*/) {
+        const std::string targets = span(first.capability.sm(), last.capability.sm());
+        const bool splits_a_family = std::ranges::any_of(judgement.support, [&](const Support& other) {
+          return !wholly_fails(other) &&
+                 (other.architecture->family == first.family || other.architecture->family == last.family);
+        });
+        failing.push_back(splits_a_family ? targets
+                                          : formatted("{} ({})", span(first.family, last.family), targets));
+      });
   if (!judgement.runs_on_future_gpus) failing.emplace_back("later generations");
   if (!failing.empty()) out.add("  It fails on ").add(join_in_words(failing, "and")).line(".");
 }

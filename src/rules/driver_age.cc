@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/format.h"
 #include "knowledge/architectures.h"
 #include "knowledge/cuda_errors.h"
@@ -74,7 +76,12 @@ void judge_branch(const Situation& situation, Findings& findings) {
     finding.id = "driver.too-old";
     finding.message = formatted("{} is older than this GPU, and will not find it", driver->label());
     finding.evidence = {{"needs", driver_for(architecture->first_toolkit, situation.program.for_windows)}};
-    finding.fixes = {driver_fixes(situation, architecture->first_toolkit).front()};
+    const std::optional<CudaRuntime>& runtime = situation.program.runtime;
+    const Version needed =
+        std::max(architecture->first_toolkit, runtime ? cuda_needed_by(*runtime) : Version());
+    finding.fixes = {situation.working_driver
+                         ? driver_fixes(situation, needed).front()
+                         : "update to " + driver_for(needed, situation.program.for_windows)};
   } else {
     return;
   }

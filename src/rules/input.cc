@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/phrases.h"
+#include "knowledge/architectures.h"
 #include "rules/families.h"
 
 namespace gpuwhy {
@@ -60,6 +61,16 @@ void judge_input(const Program& program, const Intent& intent, const Machine& ma
                         .severity = Severity::note,
                         .message = "the verdict is approximate: the host code loads its own GPU code, and "
                                    "may make more at run time"});
+  }
+  const auto is_arm_only = [](const Gpu& gpu) {
+    return is_tegra(gpu.capability) || gpu.capability == Capability{121};
+  };
+  if (machine.cpu.empty() && program.cpu == "x86-64" && !has_no_kernels &&
+      std::ranges::any_of(machine.gpus, is_arm_only)) {
+    findings.push_back({.id = "input.other-platform",
+                        .severity = Severity::note,
+                        .message = "the verdict is for its GPU code; its host code is for x86-64, and this "
+                                   "GPU comes with an Arm CPU"});
   }
   const bool is_foreign = !machine.cpu.empty() && !program.cpu.empty() && !machine.gpus.empty() &&
                           (program.cpu != machine.cpu || program.for_windows != machine.is_windows);

@@ -54,6 +54,7 @@ void judge_jit(const Situation& situation, Findings& findings) {
       "{} only by JIT: the driver compiles {} of PTX at {}, which takes {}{}", subject, size_text(ptx_bytes),
       is_cached ? "first start" : "every start (CUDA_CACHE_DISABLE=1)", compile_time(ptx_bytes),
       compiled.size() > 1 && ptx_bytes >= 2'000'000 ? " if every kernel is used" : "");
+  if (ptx_bytes < 2'000'000) finding.fixes.resize(1);
   if (is_forced) finding.fixes = {"unset " + situation.conditions.jit.forced_by};
   if (situation.intent.predates_gpu(situation.fates) && !is_forced) {
     finding.severity = Severity::warning;

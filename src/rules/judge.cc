@@ -1,6 +1,7 @@
 #include "rules/judge.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 
 #include "base/format.h"
@@ -123,9 +124,16 @@ class FileJudge {
             .gpu = gpu,
             .conditions = conditions,
             .fates = predict_fates(program_, conditions),
+            .wanted = wanted_with(gpu.capability),
             .is_strict = options_.is_strict,
             .kernel_count = kernel_count_,
             .working_driver = support_on(gpu.capability, program_, intent_, conditions.jit).oldest_driver};
+  }
+
+  std::vector<Capability> wanted_with(Capability gpu) const {
+    std::set<Capability> wanted(options_.other_gpus.begin(), options_.other_gpus.end());
+    wanted.insert(gpu);
+    return {wanted.begin(), wanted.end()};
   }
 
   // Code for a GPU that the support range leaves out may well run there.

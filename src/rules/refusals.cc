@@ -124,7 +124,8 @@ class Group {
     finding_.id = architecture_id(situation_, at_fault);
     const size_t count = finding_.kernels.size();
     if (count > 1 && count == situation_.kernel_count) {
-      finding_.message = formatted("none of its {} has code for this GPU", count_of(count, "kernel"));
+      finding_.message = formatted("{} of its {} has code for this GPU", count == 2 ? "neither" : "none",
+                                   count_of(count, "kernel"));
     } else {
       finding_.message = count == 0
                              ? "its device code is not built for this GPU"

@@ -21,6 +21,7 @@ std::string Situation::share_of_kernels(size_t count) const {
   if (count == 0) return "its device code";
   if (count < kernel_count)
     return formatted("{} of its {}", with_commas(count), count_of(kernel_count, "kernel"));
+  if (count == 2) return "both of its kernels";
   return count == 1 ? "its only kernel" : formatted("all {} of its kernels", with_commas(count));
 }
 

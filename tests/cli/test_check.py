@@ -127,6 +127,19 @@ class Drivers(Case):
         ]:
             self.assertEqual(self.check(FILES / name, "--gpu", gpu)["findings"][0]["fixes"][0], fix)
 
+    def test_fixes_stay_within_what_the_driver_and_the_gpu_allow(self):
+        fixes = self.check(FILES / "libfilters.so", "--gpu", "5090", "--driver", "575.57")["findings"][0]["fixes"]
+        self.assertTrue(all("using CUDA 12.8 to 12.9" in fix for fix in fixes), fixes)
+        too_old = self.check(PROGRAMS / "sm_90", "--gpu", "1080", "--driver", "550.54")["findings"][0]
+        self.assertEqual(too_old["fixes"], ["use or make a build with CUDA 12.4 or older"])
+
+    def test_one_fix_serves_every_gpu_named(self):
+        for name, fix in [
+            ("libfilters.so", "-gencode arch=compute_75,code=sm_75 -gencode arch=compute_86,code=sm_86"),
+            ("libopencv_cudafilters.so", "-DCUDA_ARCH_BIN=7.5,8.6 -DCUDA_ARCH_PTX=8.6"),
+        ]:
+            self.assertIn(fix, self.check(FILES / name, "--gpu", "3090", "--gpu", "T4")["findings"][0]["fixes"][0])
+
 
 class Contract(Case):
     def test_several_machines_and_paths_give_the_worst(self):
@@ -139,6 +152,7 @@ class Contract(Case):
         shutil.copy(PROGRAMS / "sm_90", self.save("deep/app", b""))
         shutil.copy(GPUWHY, self.folder)
         self.save("notes.txt", b"MZ is no program")
+        shutil.copy(PROGRAMS / "sm_86", self.save("CMakeFiles/3.25.1/CompilerIdCUDA/a.out", b""))
         (self.folder / "link").symlink_to("deep/app")
         (self.folder / "deep/loop").symlink_to("..")
         (self.folder / "up").symlink_to("/")
@@ -174,7 +188,10 @@ class Contract(Case):
             (["--gpu", "RTX 6000"], "--gpu sm_89"),
             (["--gpu", "RTX 3099"], "GeForce RTX 3090"),
             (["--gpu", "RTX", "3090"], "in quotes"),
-            (["--gpu", "H100", "--driver", "latest"], "no driver version"),
+            (["--gpu", "H100", "--driver", "latest"], "not a driver version"),
+            (["--gpu", "12.8"], "use --driver 12.8"),
+            (["--gpu", "T4,A100"], "--gpu T4 --gpu A100"),
+            (["--gpu", "RTX 1080"], "did you mean 'GeForce GTX 1080'"),
             (["--driver", "550"], "needs --gpu"),
             (["--gpu", "H100", "--load"], "cannot go with --gpu"),
             (["--env", "CUDA_VISIBLE_DEVICES"], "NAME=VALUE"),
@@ -183,6 +200,20 @@ class Contract(Case):
             done = run(PROGRAMS / "sm_90", *words, "--json")
             self.assertEqual((done.returncode, ids(json.loads(done.stdout))), (2, ["input.usage"]))
             self.assertIn(complaint, done.stderr)
+
+    def test_machines_as_people_type_them(self):
+        for gpu, driver, capability, cuda in [
+            ("ASUS ROG Strix RTX 4090 OC", "535-server", "8.9", "12.2"),
+            ("(8, 6)", "550.54.14-1", "8.6", "12.4"),
+            ("T4", "470.xx", "7.5", "11.4"),
+            ("T4", "13", "7.5", "13.0"),
+        ]:
+            result = self.check(FILES / "libfilters.so", "--gpu", gpu, "--driver", driver)["results"][0]
+            self.assertEqual((result["gpu"]["capability"], result["driver"]["cuda"]), (capability, cuda))
+
+    def test_slips_on_the_command_line_get_a_hint(self):
+        self.assertIn("gpuwhy inspect", run("inspct", PROGRAMS / "sm_90").stderr)
+        self.assertIn('--gpu "4070 ti"', run(PROGRAMS / "sm_90", "--gpu", "4070", "ti").stderr)
 
     def test_check_is_the_default_and_options_go_anywhere(self):
         expected = run("check", PROGRAMS / "sm_86", *H100, "--json").stdout
