@@ -1,5 +1,6 @@
 #include "binary/reader.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -86,8 +87,10 @@ class UnitFinder {
       throw FormatError("PTX text", end, "it has a NUL byte before its end");
     }
     PtxContents ptx = read_ptx(text);
+    // The driver supplies some plain C names, such as vprintf, but only a device link supplies C++ ones.
+    const bool needs_link = std::ranges::any_of(ptx.symbols.imported, [](const std::string& name) { return name.starts_with("_Z"); });
     add_bare_image(ImageKind::ptx, ptx.target, Region::of_memory(std::move(text)), std::move(ptx.symbols),
-                   UnitRole::ordinary);
+                   needs_link ? UnitRole::relocatable : UnitRole::ordinary);
     program_.units.back().images[0].ptx_version = ptx.version;
   }
 

@@ -49,11 +49,25 @@ void load_unit(const DynamicLibrary& cuda, const Program& program, size_t index)
 
   tell_parent({"loading", std::to_string(index)});
   void* module = nullptr;
-  const void* image = inputs.empty() ? static_cast<const void*>(bytes.c_str()) : &wrapper;
-  const int status = cuda.call("cuModuleLoadData", &module, image);
+  void* library = nullptr;
+  // Only the library call, which came with CUDA 12, takes such a wrapper.
+  int status = inputs.empty() ? DynamicLibrary::absent
+                              : cuda.call("cuLibraryLoadData", &library, &wrapper, nullptr, nullptr, 0U, nullptr, nullptr, 0U);
+  if (status == 0) status = cuda.call("cuLibraryGetModule", &module, library);
+  if (status == DynamicLibrary::absent) {
+    status = cuda.call("cuModuleLoadData", &module, bytes.c_str());
+    if (status != 0 && !inputs.empty()) {
+      tell_parent({"failure", "this driver cannot be asked to link " + program.unit_name(index) + " again"});
+      return;
+    }
+  }
   unsigned kernels = 0;
   const bool is_counted = status == 0 && cuda.call("cuModuleGetFunctionCount", &kernels, module) == 0;
-  if (status == 0) cuda.call("cuModuleUnload", module);
+  if (library != nullptr) {
+    cuda.call("cuLibraryUnload", library);
+  } else if (status == 0) {
+    cuda.call("cuModuleUnload", module);
+  }
   tell_parent(
       {"loaded", std::to_string(index), std::to_string(status), is_counted ? std::to_string(kernels) : ""});
 }

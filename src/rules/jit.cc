@@ -8,8 +8,8 @@
 namespace gpuwhy {
 namespace {
 
-// docs/rules.md says how this was measured.
-constexpr double seconds_per_megabyte_of_ptx = 0.5;
+// docs/measurements.md says how this was measured.
+constexpr double seconds_per_megabyte_of_ptx = 4.4;
 
 std::string compile_time(uint64_t ptx_bytes) {
   const double seconds = static_cast<double>(ptx_bytes) / 1e6 * seconds_per_megabyte_of_ptx;
@@ -53,8 +53,8 @@ void judge_jit(const Situation& situation, Findings& findings) {
   finding.message = formatted(
       "{} only by JIT: the driver compiles {} of PTX at {}, which takes {}{}", subject, size_text(ptx_bytes),
       is_cached ? "first start" : "every start (CUDA_CACHE_DISABLE=1)", compile_time(ptx_bytes),
-      compiled.size() > 1 && ptx_bytes >= 2'000'000 ? " if every kernel is used" : "");
-  if (ptx_bytes < 2'000'000) finding.fixes.resize(1);
+      compiled.size() > 1 && ptx_bytes >= 200'000 ? " if every kernel is used" : "");
+  if (ptx_bytes < 200'000) finding.fixes.resize(1);
   if (is_forced) finding.fixes = {"unset " + situation.conditions.jit.forced_by};
   if (situation.intent.predates_gpu(situation.fates) && !is_forced) {
     finding.severity = Severity::warning;
