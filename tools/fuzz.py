@@ -44,7 +44,7 @@ def fuzz(build: Path, seconds: int, target: str) -> bool:
         f"-max_total_time={seconds}",
         f"-max_len={2048 if target == 'text' else 40000}",
         f"-artifact_prefix={build}/{target}-",
-        "-timeout=5",
+        "-timeout=25",
         "-malloc_limit_mb=256",  # a size that lies must allocate nothing
     ]
     with log.open("w") as output:

@@ -19,12 +19,15 @@ Result<void> write_file(const std::string& path, std::string_view bytes);
 bool is_folder(const std::string& path);
 Result<void> make_folders(const std::string& path);
 
-struct FolderListing {
-  std::vector<std::string> files;
-  std::vector<std::pair<std::string, std::string>> failures;  // a folder, and why it cannot be listed
-};
+// A file in the temporary folder that has no name, and so goes when the program does, however that ends.
+class ScratchFile {
+ public:
+  virtual ~ScratchFile() = default;
+  static Result<std::unique_ptr<ScratchFile>> create();
 
-// Every regular file below `folder`, sorted. Links are followed, and each file or folder is listed once.
-FolderListing list_files(const std::string& folder);
+  virtual Result<void> append(std::string_view bytes) = 0;
+  // All that has been appended. It outlives this object.
+  virtual Region contents() const = 0;
+};
 
 }  // namespace gpuwhy

@@ -1,88 +1,75 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
-#include <set>
+#include <unordered_set>
 
 #include "base/file.h"
+#include "base/file_tree.h"
+#include "base/path.h"
 
 namespace gpuwhy {
-
-namespace fs = std::filesystem;
-
 namespace {
 
 class FolderWalk {
  public:
-  FolderListing run(const fs::path& root) {
-    follow(root);
+  FolderWalk(const FileTree& tree, const WalkFilter& takes) : tree_(tree), takes_(takes) {}
+
+  FolderListing run(const std::string& root) {
+    root_ = tree_.find(root).path;
+    walk(root, root_);
     // Links come last, so that a file is named by its real path where it has one.
-    for (; !links_.empty(); links_.pop_front()) follow(links_.front());
+    for (; !links_.empty(); links_.pop_front()) {
+      const FileFacts target = tree_.find(links_.front());
+      const bool leads_above_root = target.is_folder() && lies_within(root_, target.path);
+      if (!leads_above_root) visit(links_.front(), target.path, target.kind);
+    }
     std::ranges::sort(listing_.files);
     return std::move(listing_);
   }
 
  private:
-  void follow(const fs::path& path) {
-    std::error_code error;
-    const fs::path real = fs::canonical(path, error);
-    if (error) return;  // a dangling link holds no code
-    if (fs::is_regular_file(real, error)) {
-      add_file(path, real);
-    } else if (fs::is_directory(real, error) && !leads_above_root(real)) {
-      if (root_.empty()) root_ = real;
-      walk(path, real);
+  void visit(const std::string& path, const std::string& real, FileKind kind) {
+    if (kind == FileKind::link) links_.push_back(path);
+    if (kind == FileKind::special || kind == FileKind::loop) listing_.oddities.push_back(path);
+    if (kind != FileKind::file && kind != FileKind::folder) return;
+    if ((takes_ && !takes_(path, kind == FileKind::folder)) || !seen_.insert(real).second) return;
+    kind == FileKind::folder ? walk(path, real) : listing_.files.push_back(path);
+  }
+
+  void walk(const std::string& folder, const std::string& real) {
+    const Result<std::vector<FolderEntry>> entries = tree_.list(real);
+    if (!entries) {
+      listing_.failures.emplace_back(folder, entries.error());
+      return;
     }
+    for (const FolderEntry& entry : *entries)
+      visit(join_path(folder, entry.name), join_path(real, entry.name), entry.kind);
   }
 
-  bool leads_above_root(const fs::path& real) const {
-    return !root_.empty() &&
-           std::mismatch(real.begin(), real.end(), root_.begin(), root_.end()).first == real.end();
-  }
-
-  void add_file(const fs::path& path, const fs::path& real) {
-    if (seen_.insert(real.string()).second) listing_.files.push_back(path.string());
-  }
-
-  void walk(const fs::path& folder, const fs::path& real) {
-    if (!seen_.insert(real.string()).second) return;
-    std::error_code error;
-    std::vector<fs::directory_entry> entries;
-    for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
-      entries.push_back(*it);
-    }
-    if (error) listing_.failures.emplace_back(folder.string(), error.message());
-    std::sort(entries.begin(), entries.end());
-    for (const fs::directory_entry& entry : entries) {
-      if (entry.is_symlink(error)) {
-        links_.push_back(entry.path());
-      } else if (entry.is_directory(error)) {
-        walk(entry.path(), real / entry.path().filename());
-      } else if (entry.is_regular_file(error)) {
-        add_file(entry.path(), real / entry.path().filename());
-      }
-    }
-  }
-
-  fs::path root_;
+  const FileTree& tree_;
+  const WalkFilter& takes_;
+  std::string root_;
   FolderListing listing_;
-  std::set<std::string> seen_;
-  std::deque<fs::path> links_;
+  std::unordered_set<std::string> seen_;
+  std::deque<std::string> links_;
 };
 
 }  // namespace
 
 bool is_folder(const std::string& path) {
   std::error_code error;
-  return fs::is_directory(path, error);
+  return std::filesystem::is_directory(path, error);
 }
 
 Result<void> make_folders(const std::string& path) {
   std::error_code error;
-  fs::create_directories(path, error);
+  std::filesystem::create_directories(path, error);
   if (error) return failure(error.message());
   return {};
 }
 
-FolderListing list_files(const std::string& folder) { return FolderWalk().run(folder); }
+FolderListing list_files(const FileTree& tree, const std::string& folder, const WalkFilter& takes) {
+  return FolderWalk(tree, takes).run(folder);
+}
 
 }  // namespace gpuwhy

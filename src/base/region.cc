@@ -18,6 +18,22 @@ class MemorySource final : public Source {
   Bytes bytes_;
 };
 
+class PartSource final : public Source {
+ public:
+  PartSource(std::shared_ptr<const Source> whole, uint64_t start, uint64_t size)
+      : whole_(std::move(whole)), start_(start), size_(size) {}
+
+  uint64_t size() const override { return size_; }
+  void copy(uint64_t offset, size_t size, char* into) const override {
+    whole_->copy(start_ + offset, size, into);
+  }
+
+ private:
+  std::shared_ptr<const Source> whole_;
+  uint64_t start_;
+  uint64_t size_;
+};
+
 }  // namespace
 
 char* Buffer::reserve(size_t size, size_t keep) {
@@ -36,6 +52,11 @@ Region Region::of_memory(std::string bytes) {
 
 Region Region::of_borrowed(std::string_view bytes) {
   return Region(std::make_shared<MemorySource<std::string_view>>(bytes));
+}
+
+Region Region::of_part(const Region& whole, uint64_t offset, uint64_t size) {
+  return Region(
+      std::make_shared<PartSource>(whole.source_, whole.slice(offset, size, "member").origin_, size));
 }
 
 Region Region::slice(uint64_t offset, uint64_t size, const char* structure) const {

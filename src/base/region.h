@@ -39,6 +39,9 @@ class Region {
   // The caller keeps `bytes` alive.
   static Region of_borrowed(std::string_view bytes);
 
+  // As a file of its own, whose offsets count from 0.
+  static Region of_part(const Region& whole, uint64_t offset, uint64_t size);
+
   uint64_t size() const { return size_; }
   uint64_t origin() const { return origin_; }
   bool has(uint64_t offset, uint64_t size) const { return fits_within(size_, offset, size); }

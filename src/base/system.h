@@ -15,6 +15,14 @@ Environment process_environment();
 std::string own_executable();
 // "x86-64" or "aarch64"
 std::string own_cpu();
+
+// What glibc's loader asks of an x86-64 processor when it chooses among builds of a library.
+struct CpuFeatures {
+  int level = 1;  // x86-64-v1 to v4
+  bool is_intel = false;
+};
+CpuFeatures own_cpu_features();
+
 bool runs_on_windows();
 size_t usable_cores();
 bool is_terminal(Stream stream);

@@ -32,6 +32,18 @@ std::string own_cpu() {
   return cpu == "x86_64" ? "x86-64" : cpu;
 }
 
+CpuFeatures own_cpu_features() {
+  CpuFeatures features;
+#ifdef __x86_64__
+  // No processor has the last of a level's extensions without the rest.
+  if (__builtin_cpu_supports("sse4.2")) features.level = 2;
+  if (__builtin_cpu_supports("avx2")) features.level = 3;
+  if (__builtin_cpu_supports("avx512vl")) features.level = 4;
+  if (__builtin_cpu_is("intel")) features.is_intel = true;
+#endif
+  return features;
+}
+
 bool runs_on_windows() { return false; }
 
 size_t usable_cores() {

@@ -33,6 +33,15 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return fields;
 }
 
+std::vector<std::string_view> words_of(std::string_view text) {
+  std::vector<std::string_view> words;
+  while (!(text = trim(text)).empty()) {
+    words.emplace_back(text.begin(), std::ranges::find_if(text, is_space));
+    text.remove_prefix(words.back().size());
+  }
+  return words;
+}
+
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
@@ -81,6 +90,12 @@ bool matches_pattern(std::string_view text, std::string_view pattern) {
     text.remove_prefix(static_cast<size_t>(found - text.begin()) + piece.size());
   }
   return true;
+}
+
+bool fits_name(std::string_view name, std::string_view pattern) {
+  const size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return name == pattern;
+  return consume(name, pattern.substr(0, star)) && name.ends_with(pattern.substr(star + 1));
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {

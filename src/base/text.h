@@ -17,6 +17,8 @@ std::string lower(std::string_view text);
 std::string_view trim(std::string_view text);
 // Keeps empty fields, so "" gives one.
 std::vector<std::string_view> split(std::string_view text, char separator);
+// Split at white space, with no empty ones.
+std::vector<std::string_view> words_of(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
 // Drops `prefix` from `text` if it is there, and says whether it was.
 bool consume(std::string_view& text, std::string_view prefix);
@@ -34,6 +36,8 @@ std::string_view file_stem(std::string_view path);
 // Whether `text` holds `pattern` anywhere, in any letter case. `*` stands for any run and `?` for one byte.
 bool matches_pattern(std::string_view text, std::string_view pattern);
 
+// Whether `name` equals `pattern`, in which one `*` may stand for any run.
+bool fits_name(std::string_view name, std::string_view pattern);
 size_t edit_distance(std::string_view a, std::string_view b);
 
 }  // namespace gpuwhy

@@ -45,11 +45,11 @@ ElfHeader ElfHeader::parse(const ByteView& bytes) {
   return header;
 }
 
-ElfFile::ElfFile(Region file) : file_(std::move(file)) {
+ElfFile::ElfFile(Region file, Tables tables) : file_(std::move(file)) {
   Buffer buffer;
   header_ = ElfHeader::parse(file_.read_at_most(0, ElfHeader::largest_size, "ELF header", buffer));
   read_segments();
-  read_sections();
+  if (tables == Tables::both) read_sections();
 }
 
 void ElfFile::read_segments() {
@@ -114,6 +114,22 @@ std::optional<Region> ElfFile::loaded_at(uint64_t address) const {
         .slice(within, segment.size - within, "ELF segment");
   }
   return std::nullopt;
+}
+
+std::vector<std::pair<uint64_t, uint64_t>> ElfFile::dynamic_tags() const {
+  constexpr uint64_t most_tags = 4096;
+  std::vector<std::pair<uint64_t, uint64_t>> tags;
+  const auto segment = std::ranges::find(segments_, elf::segment_dynamic, &ElfSegment::type);
+  if (segment == segments_.end() || segment->size == 0) return tags;
+  const uint64_t word = header_.is_64_bit ? 8 : 4;
+  Buffer buffer;
+  const ByteView bytes = file_.slice(segment->offset, segment->size, "ELF segment")
+                             .read_at_most(0, (most_tags + 1) * 2 * word, "ELF dynamic section", buffer);
+  const auto word_at = [&](uint64_t at) { return word == 8 ? bytes.u64(at) : bytes.u32(at); };
+  for (uint64_t at = 0; bytes.has(at, 2 * word) && word_at(at) != 0; at += 2 * word)
+    tags.emplace_back(word_at(at), word_at(at + word));
+  if (tags.size() > most_tags) bytes.reject("it is over the limit of 4,096 entries");
+  return tags;
 }
 
 void ElfFile::for_each_symbol(const ElfSection& table,

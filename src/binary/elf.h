@@ -76,8 +76,10 @@ struct ElfSymbol {
 
 class ElfFile {
  public:
-  // Reads the header and both tables. Throws FormatError.
-  explicit ElfFile(Region file);
+  enum class Tables { both, segments };
+
+  // Throws FormatError.
+  explicit ElfFile(Region file, Tables tables = Tables::both);
 
   const Region& bytes() const { return file_; }
   const ElfHeader& header() const { return header_; }
@@ -92,6 +94,8 @@ class ElfFile {
   // The file's bytes from a virtual address to the end of its segment.
   std::optional<Region> loaded_at(uint64_t address) const;
 
+  // The tags and values of the dynamic segment, if there is one.
+  std::vector<std::pair<uint64_t, uint64_t>> dynamic_tags() const;
   void for_each_symbol(const ElfSection& table, const std::function<void(const ElfSymbol&)>& visit) const;
 
  private:

@@ -2,15 +2,13 @@
 #include <algorithm>
 
 #include "base/format.h"
+#include "binary/dynamic.h"
 #include "binary/elf.h"
 #include "binary/host_file.h"
-#include "binary/limits.h"
 
 namespace gpuwhy {
 namespace {
 
-constexpr uint64_t tag_needed = 1, tag_strings = 5, tag_soname = 14, tag_flags = 0x6FFFFFFB;
-constexpr uint64_t flag_pie = 0x8000000;
 constexpr uint64_t longest_symbol = 256;  // the names that matter here are all short
 
 std::string cpu_name(uint16_t machine) {
@@ -35,26 +33,15 @@ class ElfHost final : public HostFile {
     for (const ElfSegment& segment : elf_.segments()) {
       if (has_contents) add_segment(segment);
     }
+    if (has_contents) dynamic_ = read_dynamic_info(elf_);
     role = find_role();
   }
 
-  HostLinks links() const override {
-    HostLinks links;
-    const auto strings_tag = std::ranges::find(tags_, tag_strings, &Tag::first);
-    if (strings_tag == tags_.end()) return links;
-    const std::optional<Region> strings = elf_.loaded_at(strings_tag->second);
-    if (!strings) throw FormatError("ELF dynamic section", tags_origin_, "its names lie outside the file");
-    Buffer buffer;
-    for (const auto& [tag, value] : tags_) {
-      if (tag != tag_needed && tag != tag_soname) continue;
-      std::string name(strings->read_at_most(value, limits::name_length, "library name", buffer).c_string(0));
-      (tag == tag_soname ? links.soname : links.needed_libraries.emplace_back()) = std::move(name);
-    }
-    return links;
-  }
+  HostLinks links() const override { return {dynamic_.soname, dynamic_.needed}; }
 
   void for_each_import(const std::function<void(std::string_view)>& visit) const override {
-    const ElfSection* table = elf_.section_of_type(elf::section_dynsym);
+    const ElfSection* table =
+        elf_.section_of_type(role == FileRole::link_input ? elf::section_symtab : elf::section_dynsym);
     if (table == nullptr) return;
     elf_.for_each_symbol(*table, [&](const ElfSymbol& symbol) {
       if (!symbol.defined && symbol.binding == elf::binding_global) visit(symbol.name_up_to(longest_symbol));
@@ -87,8 +74,6 @@ class ElfHost final : public HostFile {
   }
 
  private:
-  using Tag = std::pair<uint64_t, uint64_t>;
-
   void add_section(const ElfSection& section) {
     if (section.type == 0 || section.type == elf::section_nobits) return;
     const Region bytes = elf_.contents(section, "ELF section");
@@ -101,47 +86,21 @@ class ElfHost final : public HostFile {
   }
 
   void add_segment(const ElfSegment& segment) {
-    if (segment.size == 0 || (segment.type != elf::segment_load && segment.type != elf::segment_dynamic))
-      return;
+    if (segment.size == 0 || segment.type != elf::segment_load) return;
     const Region bytes = elf_.bytes().slice(segment.offset, segment.size, "ELF segment");
-    if (segment.type == elf::segment_dynamic) {
-      if (tags_.empty()) read_tags(bytes);
-    } else if (!sections_are_named) {
-      // Older linkers put read-only data in the code segment.
-      sections.push_back({HostSection::Use::data, bytes, segment.address});
-      if (segment.executable) sections.push_back({HostSection::Use::code, bytes, segment.address});
-    }
-  }
-
-  void read_tags(const Region& dynamic) {
-    constexpr uint64_t most_tags = 4096;
-    const uint64_t word = elf_.header().is_64_bit ? 8 : 4;
-    Buffer buffer;
-    const ByteView bytes = dynamic.read_at_most(0, most_tags * 2 * word, "ELF dynamic section", buffer);
-    const auto word_at = [&](uint64_t at) { return word == 8 ? bytes.u64(at) : bytes.u32(at); };
-    tags_origin_ = bytes.origin();
-    for (uint64_t at = 0; bytes.has(at, 2 * word) && word_at(at) != 0; at += 2 * word) {
-      tags_.emplace_back(word_at(at), word_at(at + word));
-    }
+    if (sections_are_named) return;
+    // Older linkers put read-only data in the code segment.
+    sections.push_back({HostSection::Use::data, bytes, segment.address});
+    if (segment.executable) sections.push_back({HostSection::Use::code, bytes, segment.address});
   }
 
   FileRole find_role() const {
     if (elf_.header().type == elf::type_object) return FileRole::link_input;
-    const auto marks_pie = [](const Tag& tag) {
-      return tag.first == tag_flags && (tag.second & flag_pie) != 0;
-    };
-    // Older linkers do not mark a position-independent program.
-    const bool looks_like_one =
-        std::ranges::count(elf_.segments(), elf::segment_interpreter, &ElfSegment::type) > 0 &&
-        std::ranges::count(tags_, tag_soname, &Tag::first) == 0;
-    const bool is_program =
-        looks_like_one || elf_.header().type == elf::type_program || std::ranges::any_of(tags_, marks_pie);
-    return is_program ? FileRole::program : FileRole::library;
+    return dynamic_.is_program ? FileRole::program : FileRole::library;
   }
 
   ElfFile elf_;
-  std::vector<Tag> tags_;
-  uint64_t tags_origin_ = 0;
+  DynamicInfo dynamic_;
 };
 
 }  // namespace

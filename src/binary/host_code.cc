@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <set>
 #include <unordered_map>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "binary/cuda_runtime.h"
 #include "binary/host_file.h"
@@ -72,7 +74,6 @@ void read_linked_file(const HostFile& host, Program& program) {
   host.for_each_import([&](std::string_view name) {
     imports_query = imports_query || is_gpu_query(name);
     imports_registration = imports_registration || name == "__cudaRegisterFatBinary";
-    if (name.starts_with("__cudaRegisterLinkedBinary_")) program.unresolved_registrations.emplace_back(name);
   });
 
   for (const std::string& library : program.needed_libraries) {
@@ -91,6 +92,23 @@ void read_linked_file(const HostFile& host, Program& program) {
   } else if (!program.units.empty()) {
     program.gpu_queries = queries_of_static_runtime(host);
   }
+}
+
+void read_link_input(Program& program) {
+  constexpr std::array<std::string_view, 5> prefixes = {"cu", "__cuda", "nv", "nccl", "npp"};
+  std::set<std::string> imports;
+  for (size_t object = 0; object < program.objects.size(); ++object) {
+    try {
+      const std::unique_ptr<HostFile> host = open_host_file(program.objects[object].bytes);
+      if (!host) continue;
+      host->for_each_import([&](std::string_view name) {
+        if (starts_with_any(name, prefixes)) imports.emplace(name);
+      });
+    } catch (const FormatError& error) {
+      if (program.damage.empty()) report_damage(program, object, error.what());
+    }
+  }
+  program.link_imports.assign(imports.begin(), imports.end());
 }
 
 // Mangled names only: a short plain one could hide as the tail of any other string.
@@ -150,6 +168,7 @@ void find_unregistered_in_object(const HostObject& object, std::span<Unit> units
 }  // namespace
 
 void read_host_code(Program& program) {
+  if (program.role == FileRole::link_input) read_link_input(program);
   if (program.role != FileRole::program && program.role != FileRole::library) return;
   try {
     read_linked_file(*open_host_file(program.bytes), program);

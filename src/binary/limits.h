@@ -10,6 +10,8 @@ constexpr uint64_t units_in_section = 500'000;
 constexpr uint64_t images_in_unit = 1024;
 constexpr uint64_t entry_header_size = 16 << 20;  // a device link names all its inputs there
 constexpr uint64_t name_length = 4096;
+constexpr uint64_t search_path_length = 128 << 10;
+constexpr uint64_t dynamic_names = 1 << 20;  // of libraries, folders and versions, together
 constexpr uint64_t damage_reports = 100;
 constexpr int archive_depth = 4;
 

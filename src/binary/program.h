@@ -109,7 +109,7 @@ struct Program {
   std::vector<std::string> needed_libraries;
   std::optional<CudaRuntime> runtime;
   GpuQueries gpu_queries = GpuQueries::unknown;
-  std::vector<std::string> unresolved_registrations;  // what only a device link would have defined
+  std::vector<std::string> link_imports;  // of a link input: the GPU functions that its members call
 
   bool has_registered_kernels() const;
   uint64_t unpacked_size() const;

@@ -80,7 +80,8 @@ bool is_bare_amd_code(const Region& file) {
 }
 
 std::string describe_other_format(const Region& file) {
-  constexpr std::string_view packed = "it is a package or a compressed file; unpack it and name the folder";
+  constexpr std::string_view packed =
+      "it is a package or a compressed file; gpuwhy check reads those, and for inspect it must be unpacked";
   constexpr std::array<std::pair<std::string_view, std::string_view>, 12> signatures = {{
       {elf::magic, "it is a big-endian ELF file, and no CUDA host is big-endian"},
       {"PK\3\4", packed},
@@ -88,7 +89,7 @@ std::string describe_other_format(const Region& file) {
       {"\x28\xB5\x2F\xFD", packed},
       {"\3757zXZ", packed},
       {"BZh", packed},
-      {"#!", "it is a script; name the program or library that it runs"},
+      {"#!", "it is a script; name the program that it runs, or for Python use --python python3"},
       {"\xCF\xFA\xED\xFE", "it is a macOS binary, which gpuwhy does not read"},
       {"version https://git-lfs", "it is a Git LFS pointer; run git lfs pull to get the file"},
       {"INPUT", "it is a linker script; name the library that it points to"},
@@ -104,7 +105,9 @@ std::string describe_other_format(const Region& file) {
   if (head.size() > 262 && head.substr(257, 5) == "ustar") return std::string(packed);
   const bool is_text = !contains(head, "\0"sv);
   return std::string("file header at offset 0x0: it is not an ELF, PE, COFF, ar, fatbin, cubin or PTX file") +
-         (is_text ? "; for source code or a script, name the compiled program or library" : "");
+         (is_text
+              ? "; for source code or a script, name the compiled program or library, or use --python python3"
+              : "");
 }
 
 }  // namespace gpuwhy

@@ -6,34 +6,24 @@
 #include "base/text.h"
 #include "binary/host_code.h"
 #include "binary/reader.h"
-#include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/status_line.h"
+#include "cli/system_view.h"
 #include "knowledge/gpu_names.h"
 #include "machine/described.h"
 #include "machine/probe.h"
 #include "report/check_report.h"
 #include "rules/reading_plan.h"
+#include "rules/whole.h"
 
 namespace gpuwhy {
 namespace {
 
-Result<Environment> parse_variables(const std::vector<std::string>& assignments) {
-  Environment variables;
-  for (const std::string& assignment : assignments) {
-    const size_t equals = assignment.find('=');
-    if (equals == 0 || equals == std::string::npos)
-      return failure(formatted("--env takes NAME=VALUE, not '{}'", assignment));
-    variables[assignment.substr(0, equals)] = assignment.substr(equals + 1);
-  }
-  return variables;
-}
-
 // As in --gpu RTX 3090, where the shell makes 3090 a path.
 bool lacks_quotes(const CheckOptions& options) {
-  return options.paths.size() > 1 && std::ranges::any_of(options.paths, [](const std::string& path) {
-           return !is_folder(path) && !open_file(path);
-         });
+  return options.paths.size() > 1 && options.python.empty() && options.system.root.empty() &&
+         std::ranges::any_of(options.paths,
+                             [](const std::string& path) { return !is_folder(path) && !open_file(path); });
 }
 
 // As in --gpu 4070 ti, which names a GPU even without its last word.
@@ -82,22 +72,36 @@ class Check {
     report_.lists_everything = options.is_strict;
   }
 
-  void add(Input input) {
-    if (!input.program) {
-      has_unreadable_argument_ = has_unreadable_argument_ || !input.is_from_folder;
-      report_.results.push_back(judge_unreadable(input.path, input.program.error()));
+  void begin(const std::string& path) { status_.begin(formatted("reading {}", file_name(path))); }
+
+  void add(const Subject& subject, const FileTree& tree) {
+    if (subject.unreadable) {
+      add_unreadable(subject.path, *subject.unreadable);
       return;
     }
-    Program& program = *input.program;
-    read_facts(program);
-    std::vector<Judgement> judgements = judge_everywhere(program);
-    const auto is_empty = [](const Judgement& judgement) {
-      return judgement.verdict == Verdict::no_gpu_code;
-    };
-    if (input.is_from_folder && std::ranges::all_of(judgements, is_empty)) {
-      ++report_.files_without_gpu_code;
-    } else {
-      std::ranges::move(judgements, std::back_inserter(report_.results));
+    if (depends_on_machine(subject)) machines();
+    // By file, then machine, then GPU. One file is read at a time, so that memory does not grow with their
+    // number.
+    std::vector<std::vector<std::vector<Judgement>>> judged;
+    for (const SubjectFile& file : subject.files) {
+      const Result<Region> bytes = tree.open(file.path);
+      Result<Program> program = bytes ? read_program(*bytes, file.path) : failure(bytes.error());
+      if (!program && subject.kind == Subject::Kind::file && file.is_own) {
+        add_unreadable(subject.path, program.error());
+        return;
+      }
+      if (program) read_facts(*program);
+      judged.push_back(program
+                           ? judge_everywhere(*program, subject)
+                           : decltype(judged)::value_type{{judge_unreadable(file.path, program.error())}});
+    }
+    for (size_t machine = 0; machine < std::max<size_t>(1, machines_.size()); ++machine) {
+      std::vector<std::vector<Judgement>> files;
+      files.reserve(judged.size());
+      for (auto& file : judged) files.push_back(file.size() > 1 ? std::move(file[machine]) : file.front());
+      std::ranges::move(
+          judge_whole(subject, machines_.empty() ? Machine() : machines_[machine], files, judge_options()),
+          std::back_inserter(report_.results));
     }
   }
 
@@ -145,22 +149,33 @@ class Check {
     }
   }
 
-  std::vector<Judgement> judge_everywhere(const Program& program) {
-    if (!uses_cuda(program)) return judge(program, Machine());
+  JudgeOptions judge_options() const {
     JudgeOptions options{.is_strict = options_.is_strict};
-    for (const Machine& machine : machines()) {
+    for (const Machine& machine : machines_) {
       for (const Gpu& gpu : machine.gpus) options.other_gpus.push_back(gpu.capability);
     }
-    if (options_.loads) {
+    return options;
+  }
+
+  std::vector<std::vector<Judgement>> judge_everywhere(const Program& program, const Subject& subject) {
+    if (!uses_cuda(program)) return {judge(program, Machine())};
+    machines();
+    JudgeOptions options = judge_options();
+    if (options_.loads && subject.is_on_this_machine) {
       options.observe_loads = [&](const Gpu& gpu) {
         return load_units(helper_, program, gpu,
                           status_.begin(formatted("loading {}", file_name(program.path))));
       };
     }
-    std::vector<Judgement> judgements;
-    for (const Machine& machine : machines())
-      std::ranges::move(judge(program, machine, options), std::back_inserter(judgements));
+    std::vector<std::vector<Judgement>> judgements;
+    for (const Machine& machine : machines_)
+      judgements.push_back(judge(program, as_seen_by(subject, machine), options));
     return judgements;
+  }
+
+  void add_unreadable(const std::string& path, const std::string& why) {
+    has_unreadable_argument_ = true;
+    report_.results.push_back(judge_unreadable(path, why));
   }
 
   void complain_of_unreadable() const {
@@ -187,13 +202,23 @@ class Check {
 }  // namespace
 
 ExitStatus run_check(const CheckOptions& options) {
-  const Result<Environment> variables = parse_variables(options.variables);
-  if (!variables) return wrong_usage(variables.error(), options.as_json);
-  Result<std::vector<Machine>> described = describe_machines(options, *variables);
+  const Result<SystemView> view = SystemView::open(options.system);
+  if (!view) return wrong_usage(view.error(), options.as_json);
+  Result<std::vector<Machine>> described = describe_machines(options, view->setup.overrides);
   if (!described) return wrong_usage(described.error(), options.as_json);
 
-  Check check(options, *std::move(described), *variables);
-  for_each_input(options.paths, [&](Input input) { check.add(std::move(input)); });
+  Check check(options, *std::move(described), view->setup.overrides);
+  Survey survey(*view->tree, view->setup,
+                [&](const Subject& subject, const FileTree& tree) { check.add(subject, tree); });
+  if (!options.python.empty()) {
+    check.begin(options.python);
+    survey.add_python(contains(options.python, "/") ? view->inside(options.python) : options.python,
+                      options.paths);
+  }
+  for (const std::string& path : options.python.empty() ? options.paths : std::vector<std::string>()) {
+    check.begin(path);
+    survey.add_path(view->inside(path));
+  }
   return check.finish();
 }
 

@@ -16,17 +16,43 @@ constexpr const char* examples = R"(Examples:
   gpuwhy ./app                                  on this machine's GPUs
   gpuwhy libfoo.so --gpu "RTX 3090" --driver 550.54
   gpuwhy build/ --gpu T4 --gpu A100 --gpu 12.0  a folder, on three GPUs
+  gpuwhy --python python3 torch                 an installed Python package
+  gpuwhy dist/*.whl --gpu T4 --gpu H100         wheels, without installing them
+  gpuwhy libs ./app                             which libraries load, and why
   gpuwhy inspect libfoo.so --kernels gemm
 
 For the options, see gpuwhy check --help.
 Exit status: 0 runs, at risk or no GPU code; 1 fails; 2 wrong usage or unreadable input; 3 unknown.)";
+
+void add_system_options(CLI::App& command, SystemOptions& options) {
+  command
+      .add_option(
+          "--env", options.variables,
+          "With this variable set, as in LD_LIBRARY_PATH=/opt/lib or CUDA_VISIBLE_DEVICES=1. Repeatable")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  command.add_option("--root", options.root, "Look for every file inside this folder, as if it were /")
+      ->type_name("DIR");
+}
+
+CLI::Option* add_libs(CLI::App& app, LibsOptions& options, std::string& pattern) {
+  CLI::App* libs = app.add_subcommand("libs", "Which libraries load, and why those?");
+  libs->add_option("PATH", options.path, "A Linux program or shared library")->type_name("");
+  add_system_options(*libs, options.system);
+  libs->add_flag("--json", options.as_json, "Print one JSON object");
+  return libs
+      ->add_option("--symbols", pattern, "Show where each symbol binds, or those whose names hold PATTERN")
+      ->type_name("[PATTERN]")
+      ->expected(0, 1);
+}
 
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   CLI::App* check =
       app.add_subcommand("check", "Will it run? This is the default, so `gpuwhy PATH` does it too");
   check
       ->add_option("PATH", options.paths,
-                   "Programs, libraries, objects, archives, fatbin, cubin or PTX files, or folders")
+                   "Programs, libraries, objects, GPU code, folders, Python environments, wheels, conda "
+                   "packages, archives or container images")
       ->type_name("");
   check
       ->add_option("--gpu", options.gpus,
@@ -39,10 +65,10 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
           "With --gpu: its driver's version (550.54), or that driver's CUDA version (12.4)")
       ->type_name("VERSION");
   check
-      ->add_option("--env", options.variables,
-                   "Judge with this variable set, as in CUDA_VISIBLE_DEVICES=1. Repeatable")
-      ->type_name("NAME=VALUE")
-      ->allow_extra_args(false);
+      ->add_option("--python", options.python,
+                   "Judge this interpreter's packages: those named in place of paths, or all")
+      ->type_name("EXE");
+  add_system_options(*check, options.system);
   check->add_flag("--strict", options.is_strict,
                   "Require every unit to load, and exit 1 for at-risk and no-gpu-code too");
   check->add_flag("--load", options.loads, "Have the live driver really load each unit, and compare");
@@ -81,7 +107,7 @@ CLI::Option* add_inspect(CLI::App& app, InspectOptions& options, std::string& pa
   return kernels;
 }
 
-constexpr std::array<std::string_view, 2> commands = {"check", "inspect"};
+constexpr std::array<std::string_view, 3> commands = {"check", "inspect", "libs"};
 
 std::optional<std::string_view> misspelt_command(const std::string& word) {
   for (const std::string_view command : commands) {
@@ -118,6 +144,8 @@ ExitStatus run_command_line(std::vector<std::string> words) {
   std::string pattern;
   const CLI::App* check = add_check(app, check_options);
   const CLI::Option* kernels = add_inspect(app, inspect_options, pattern);
+  LibsOptions libs_options;
+  const CLI::Option* symbols = add_libs(app, libs_options, pattern);
 
   const bool as_json = std::ranges::count(words, "--json") > 0;
   if (words.empty()) return wrong_usage("name a file to check\n\n" + app.help(), false);
@@ -136,11 +164,18 @@ ExitStatus run_command_line(std::vector<std::string> words) {
     return wrong_usage(std::string(error.what()) + "; see gpuwhy --help", as_json);
   }
 
-  // In `inspect --kernels PATH`, what looked like the pattern is the path.
+  // In `libs --symbols PATH` and `inspect --kernels PATH`, what looked like the pattern is the path.
+  if (app.got_subcommand("libs")) {
+    if (libs_options.path.empty()) libs_options.path = std::exchange(pattern, "");
+    if (symbols->count() > 0) libs_options.symbol_pattern = pattern;
+    return libs_options.path.empty()
+               ? wrong_usage("name a program or a library; see gpuwhy libs --help", as_json)
+               : run_libs(libs_options);
+  }
   if (inspect_options.paths.empty() && !pattern.empty())
     inspect_options.paths.push_back(std::exchange(pattern, ""));
   if (kernels->count() > 0) inspect_options.kernel_pattern = pattern;
-  if (check_options.paths.empty() && inspect_options.paths.empty())
+  if (check_options.paths.empty() && check_options.python.empty() && inspect_options.paths.empty())
     return wrong_usage("name a file or a folder; see gpuwhy --help", as_json);
   return check->parsed() ? run_check(check_options) : run_inspect(inspect_options);
 }

@@ -8,11 +8,18 @@ namespace gpuwhy {
 
 enum class ExitStatus { ok = 0, fails = 1, bad_input = 2, unknown = 3 };
 
+// Where files are looked for, and under which variables.
+struct SystemOptions {
+  std::string root;
+  std::vector<std::string> variables;  // NAME=VALUE
+};
+
 struct CheckOptions {
   std::vector<std::string> paths;
   std::vector<std::string> gpus;
   std::optional<std::string> driver;
-  std::vector<std::string> variables;  // NAME=VALUE
+  std::string python;  // with it, `paths` are packages
+  SystemOptions system;
   bool is_strict = false;
   bool loads = false;
   bool as_json = false;
@@ -29,6 +36,14 @@ struct InspectOptions {
   bool as_json = false;
 };
 
+struct LibsOptions {
+  std::string path;
+  SystemOptions system;
+  std::optional<std::string> symbol_pattern;
+  bool as_json = false;
+};
+
+ExitStatus run_libs(const LibsOptions& options);
 ExitStatus run_check(const CheckOptions& options);
 ExitStatus run_inspect(const InspectOptions& options);
 

@@ -18,7 +18,7 @@ namespace {
 using Words = std::vector<std::string>;
 using Matches = std::vector<NamedGpu>;
 
-Words words_of(std::string_view name) {
+Words name_words(std::string_view name) {
   Words words(1);
   for (const char c : name) {
     if (is_letter(c) || is_digit(c)) {
@@ -69,7 +69,7 @@ std::optional<Capability> typed_capability(std::string_view typed) {
 Matches whole_name_matches(const std::string& query) {
   Matches matches;
   for (const NamedGpu& gpu : known_gpus()) {
-    const std::string name = without_brand(squash(words_of(gpu.name)));
+    const std::string name = without_brand(squash(name_words(gpu.name)));
     std::string_view model = name;
     const bool has_series = gpu.name.starts_with("GeForce") &&
                             (consume(model, "rtx") || consume(model, "gtx") || consume(model, "gt"));
@@ -96,7 +96,7 @@ Matches partial_matches(const std::string& query) {
   Matches matches;
   std::string shared_name;
   for (const NamedGpu& gpu : known_gpus()) {
-    const std::optional<Words> spelt = words_spelling(query, words_of(gpu.name));
+    const std::optional<Words> spelt = words_spelling(query, name_words(gpu.name));
     if (!spelt) continue;
     matches.push_back(gpu);
     shared_name = join(*spelt, " ");
@@ -117,7 +117,7 @@ Matches model_without_letter_matches(const std::string& query) {
 Matches family_matches(const std::string& query) {
   Matches matches;
   for (const Architecture& architecture : architectures()) {
-    const Words family = words_of(architecture.family);
+    const Words family = name_words(architecture.family);
     if (!architecture.cards.empty() && (squash(family) == query || lower(family[0]) == query)) {
       matches.push_back({std::string(architecture.cards), architecture.capability});
     }
@@ -188,7 +188,7 @@ std::string suggest(std::string_view typed, const Words& words) {
   std::map<std::tuple<size_t, size_t, int>, std::string> nearest;
   int age = 0;
   for (const NamedGpu& gpu : known_gpus()) {
-    const Words name = words_of(gpu.name);
+    const Words name = name_words(gpu.name);
     size_t distance = query.size();
     for (auto first = name.begin(); first != name.end(); ++first) {
       for (auto last = first; last++ != name.end();)
@@ -257,7 +257,7 @@ Result<NamedGpu> find_gpu(std::string_view typed) {
     return failure(formatted("no GPU has compute capability {}", capability->dotted()));
   }
   if (is_a_list(typed)) return failure("give each GPU a --gpu of its own, as in: --gpu T4 --gpu A100");
-  const Words words = words_of(name_in_listing(typed));
+  const Words words = name_words(name_in_listing(typed));
   if (is_other_vendor(words))
     return failure(formatted("'{}' is not an NVIDIA GPU, and gpuwhy judges CUDA code only", typed));
   Matches matches = matches_of(words);

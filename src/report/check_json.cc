@@ -15,6 +15,15 @@ std::vector<std::string> listed(const Finding& finding, const std::vector<std::s
   return {items.begin(), is_cut ? items.begin() + most_in_a_note : items.end()};
 }
 
+Json part_json(const PartVerdict& part) {
+  return {{"kind", part.is_package ? "package" : "file"},
+          {"name", part.name},
+          {"version", text_or_null(part.version)},
+          {"verdict", name_of(part.verdict)},
+          {"kernel_count", part.kernel_count},
+          {"files", part.files}};
+}
+
 Json gpu_json(const std::optional<Gpu>& gpu) {
   if (!gpu) return nullptr;
   return {{"name", gpu->name.empty() ? gpu->capability.sm() : gpu->name},
@@ -50,6 +59,8 @@ Json result_json(const Judgement& result) {
     json["findings"].push_back(finding_json(finding, result.path));
     if (result.gpu) json["findings"].back()["gpu"] = json["gpu"]["name"];
   }
+  json["parts"] = Json::array();
+  for (const PartVerdict& part : result.parts) json["parts"].push_back(part_json(part));
   if (result.gpu) {
     json["units"] = {{"judged", result.units.judged},
                      {"native", result.units.native},
@@ -67,6 +78,8 @@ Json result_json(const Judgement& result) {
 
 }  // namespace
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
 Json to_json_text(const std::optional<Version>& version) { return version ? Json(version->text()) : Json(); }
 
 Json finding_json(const Finding& finding, const std::string& file) {
@@ -82,7 +95,9 @@ Json finding_json(const Finding& finding, const std::string& file) {
           {"evidence", evidence},
           {"fixes", finding.fixes},
           {"cuda_error", finding.cuda_error != 0 ? Json(finding.cuda_error) : Json()},
-          {"file", file.empty() ? Json() : Json(file)},
+          {"file", text_or_null(finding.file.empty() ? file : finding.file)},
+          {"package", text_or_null(finding.package)},
+          {"symbols", listed(finding, finding.symbols)},
           {"kernels", kernels},
           {"kernel_count", finding.kernels.size()},
           {"units", listed(finding, finding.units)}};
@@ -106,7 +121,7 @@ std::string check_json(const CheckReport& report) {
   Json json = {{"schema", json_schema}, {"verdict", name_of(report.verdict())}, {"findings", Json::array()}};
   for (auto& [gravity, finding] : findings) json["findings"].push_back(std::move(finding));
   json["results"] = std::move(results);
-  json["files_without_gpu_code"] = report.files_without_gpu_code;
+
   return dump_json(json);
 }
 

@@ -10,8 +10,7 @@ namespace gpuwhy {
 
 struct CheckReport {
   std::vector<Judgement> results;
-  size_t files_without_gpu_code = 0;  // found in folders, and left out of `results`
-  bool lists_everything = false;      // every unit and kernel, rather than the first few
+  bool lists_everything = false;  // every unit and kernel, rather than the first few
 
   // The worst of the results.
   Verdict verdict() const;

@@ -14,6 +14,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int json_schema = 1;
 
+Json text_or_null(const std::string& text);
 Json to_json_text(const std::optional<Version>& version);
 Json finding_json(const Finding& finding, const std::string& file);
 // ASCII only, so that it is safe on a terminal. Bytes that are not UTF-8 become U+FFFD.

@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "base/format.h"
+#include "base/lists.h"
 #include "base/phrases.h"
 #include "knowledge/architectures.h"
+#include "knowledge/libraries.h"
 #include "rules/families.h"
 
 namespace gpuwhy {
@@ -15,18 +17,35 @@ Finding damage_finding(const Program& program) {
   for (size_t index = 1; index < std::min(most_shown, program.damage.size()); ++index) {
     finding.evidence.push_back({"also", program.damage[index]});
   }
-  finding.fixes = {"download, copy or build the file again"};
+  finding.fixes = {"download, copy or build the file again; it may have been cut short"};
   return finding;
 }
 
-Finding unlinked_finding(const Program& program) {
-  return {
-      .id = "build.device-link",
-      .confidence = Confidence::likely,
-      .message = "its relocatable device code was never device-linked",
-      .evidence = {{"shows", "as \"undefined symbol: " + program.unresolved_registrations.front() + "\""}},
-      .fixes = {"link with nvcc and without --no-device-link, or add the object that nvcc -dlink makes",
-                "with CMake, set_target_properties(TARGET PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)"}};
+Finding link_input_finding(const Program& program) {
+  Finding finding{
+      .id = "build.link-input",
+      .severity = Severity::note,
+      .message = "it is input for a linker, so the verdict is for a program that is linked with it"};
+  std::vector<std::string> options = {"-lcudart"};
+  for (const std::string& symbol : program.link_imports) {
+    const KnownLibrary* library = library_of_symbol(symbol);
+    if (library != nullptr && !library->stem.ends_with('*'))
+      add_once(options, formatted("-l{}", library->stem));
+  }
+  std::optional<Version> toolkit;
+  for (const Unit& unit : program.units) {
+    for (const Image& image : unit.images) toolkit = std::max(toolkit, image.toolkit);
+  }
+  finding.evidence = {{"needs", (program.for_windows ? "the CUDA runtime" : join(options, " ")) +
+                                    (toolkit ? formatted(", from CUDA {} or a later {}.x", toolkit->text(),
+                                                         toolkit->major_number())
+                                             : "")}};
+  if (std::ranges::count(program.units, UnitRole::relocatable, &Unit::role) > 0 &&
+      std::ranges::count(program.units, UnitRole::linked, &Unit::role) == 0)
+    finding.evidence.push_back(
+        {"needs",
+         "exactly one device link: link with nvcc, or with CMake set CUDA_RESOLVE_DEVICE_SYMBOLS ON"});
+  return finding;
 }
 
 bool has_lto_ir(const Program& program) {
@@ -44,7 +63,8 @@ std::string platform_name(bool is_windows, const std::string& cpu) {
 
 void judge_input(const Program& program, const Intent& intent, const Machine& machine, Findings& findings) {
   if (!program.damage.empty()) findings.push_back(damage_finding(program));
-  if (!program.unresolved_registrations.empty()) findings.push_back(unlinked_finding(program));
+  if (program.role == FileRole::link_input && !program.units.empty())
+    findings.push_back(link_input_finding(program));
   const bool has_no_kernels = intent.judged_units().empty();
   if (has_no_kernels && program.has_amd_code) {
     findings.push_back(

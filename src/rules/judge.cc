@@ -104,6 +104,12 @@ class FileJudge {
     if (uses_cuda(program_)) judgement.driver = machine_.driver;
     judgement.findings = shared_findings_;
     judgement.kernel_count = kernel_count_;
+    if (program_.runtime) judgement.cuda_major = program_.runtime->version.major_number();
+    judgement.is_for_amd_only = program_.has_amd_code && program_.units.empty();
+    judgement.is_for_single_architectures = std::ranges::all_of(intent_.judged_units(), [&](size_t index) {
+      return std::ranges::none_of(program_.units[index].images,
+                                  [](const Image& image) { return image.target.suffix == Suffix::none; });
+    });
     return judgement;
   }
 

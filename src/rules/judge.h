@@ -27,6 +27,17 @@ struct Support {
   std::optional<Version> oldest_driver;
 };
 
+// One of the packages, or of the files, that make up what was named.
+struct PartVerdict {
+  std::string name;
+  std::string version;
+  bool is_package = false;
+  Verdict verdict = Verdict::no_gpu_code;
+  size_t kernel_count = 0;
+  bool by_jit = false;
+  std::vector<std::string> files;  // those with GPU code
+};
+
 struct Judgement {
   std::string path;
   std::optional<Gpu> gpu;
@@ -39,6 +50,15 @@ struct Judgement {
   std::vector<Support> support;  // only where there is no GPU to judge against
   bool runs_on_future_gpus = false;
   std::optional<LoadComparison> load;
+
+  // Of one file.
+  std::optional<int> cuda_major;
+  bool is_for_single_architectures = false;  // has only `a` and `f` targets
+  bool is_for_amd_only = false;
+
+  // Of all that was named.
+  std::vector<PartVerdict> parts;
+  bool is_package = false;
 };
 
 struct JudgeOptions {

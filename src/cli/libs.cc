@@ -1,0 +1,80 @@
+#include "base/escape.h"
+#include "base/format.h"
+#include "cli/output.h"
+#include "cli/system_view.h"
+#include "knowledge/libraries.h"
+#include "loader/remedies.h"
+#include "loader/run_time.h"
+#include "report/check_report.h"
+#include "report/libs_report.h"
+#include "rules/whole.h"
+
+namespace gpuwhy {
+namespace {
+
+Judgement judge_loading(const std::string& path, Trial& trial, const SystemView& view) {
+  Subject subject{.path = path, .is_on_this_machine = view.setup.is_this_machine};
+  subject.parts.push_back({.kind = trial.process.has_program() ? Part::Kind::program : Part::Kind::library,
+                           .name = path,
+                           .is_asked_for = true,
+                           .faults = trial.faults,
+                           .ignored_preloads = trial.process.ignored_preloads()});
+  Judgement result = judge_whole(subject, Machine(), {}, {}).front();
+  // `check` leaves the driver's libraries to its probe of the machine, but here there is none.
+  for (const LoadFault& fault : trial.faults) {
+    if (fault.kind != LoadFault::Kind::missing || fault.is_at_run_time ||
+        !has_role(fault.library, LibraryRole::driver))
+      continue;
+    result.findings.push_back(
+        {.id = "loader.library-missing",
+         .message = formatted("{} is not found; it comes with the NVIDIA driver", fault.library),
+         .fixes = {"install the NVIDIA driver; in a container, give docker run --gpus all"},
+         .file = fault.needers.front()});
+  }
+  order_findings(result.findings);
+  result.verdict = verdict_of(result.findings, Verdict::runs);
+  return result;
+}
+
+}  // namespace
+
+ExitStatus run_libs(const LibsOptions& options) {
+  const Result<SystemView> view = SystemView::open(options.system);
+  if (!view) return wrong_usage(view.error(), options.as_json);
+  const std::string path = view->inside(options.path);
+  System system(*view->tree, view->setup.cpu_features);
+  const SharedObject& object = system.object_at(path);
+  system.symbols(object);
+  if (!object.is_sound()) {
+    const std::string message =
+        formatted("cannot read {}: {}{}", options.path, object.defect,
+                  object.is_elf || object.is_denied || object.file.kind < FileKind::file
+                      ? ""
+                      : "; libs takes one Linux program or shared library");
+    complain(printable(message));
+    if (options.as_json) print(error_json("input.unreadable", message));
+    return ExitStatus::bad_input;
+  }
+
+  Environment variables = view->setup.overrides;
+  variables.insert(view->setup.shell.begin(), view->setup.shell.end());
+  Trial trial = try_with_remedies(variables, [&](const Environment& changed) {
+    Trial loaded{Process(system, changed)};
+    loaded.process.start(path);
+    open_run_time_libraries(loaded.process, 0);
+    loaded.faults = find_faults(loaded.process, {.has_unseen_host = !loaded.process.has_program()});
+    return loaded;
+  });
+  const Judgement result = judge_loading(path, trial, *view);
+  const LibraryListing listing = list_libraries(trial.process, options.symbol_pattern);
+  if (options.as_json) {
+    print(libs_json(listing, result));
+  } else {
+    Terminal out(output_colours());
+    write_libs_text(listing, result, out);
+    print(out.text());
+  }
+  return result.verdict == Verdict::fails ? ExitStatus::fails : ExitStatus::ok;
+}
+
+}  // namespace gpuwhy

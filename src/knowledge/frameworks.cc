@@ -1,0 +1,81 @@
+#include "knowledge/frameworks.h"
+
+#include <algorithm>
+
+#include "base/lists.h"
+#include "base/text.h"
+#include "knowledge/table.h"
+
+namespace gpuwhy {
+namespace {
+
+Framework parse_framework(const TableRow& row) {
+  const std::vector<std::string_view> preloader = split(row.text("preloader"), ':');
+  return {row.text("framework"),
+          row.text("title"),
+          words_of(row.text("distributions")),
+          words_of(row.text("companions")),
+          words_of(row.text("core")),
+          words_of(row.text("libraries")),
+          words_of(row.text("namespaces")),
+          preloader.front(),
+          preloader.back(),
+          row.optional_version("preloads_since").value_or(Version())};
+}
+
+FrameworkBuild parse_build(const TableRow& row) {
+  const std::vector<std::string_view> pythons = split(row.text("python"), '-');
+  FrameworkBuild build{.framework = row.text("framework"),
+                       .version = row.text("version"),
+                       .cuda = row.version("cuda"),
+                       .first_python = Version::parse(pythons.front()).value(),
+                       .last_python = Version::parse(pythons.back()).value(),
+                       .install = words_of(row.text("install")),
+                       .needs_system_cuda = contains(row.text("source"), "system-cuda")};
+  for (const std::string_view target : words_of(row.text("targets")))
+    (target.starts_with("sm_") ? build.cubins : build.ptx)
+        .push_back(Target::parse(split(target, '_').back()).value());
+  return build;
+}
+
+template <typename Test>
+const Framework* find_framework(Test test) {
+  static const std::vector<Framework> rows = load_table("frameworks", parse_framework);
+  const auto found = std::ranges::find_if(rows, test);
+  return found == rows.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+const Framework* framework_of_distribution(std::string_view name) {
+  return find_framework([&](const Framework& framework) {
+    return std::ranges::any_of(framework.distributions,
+                               [&](std::string_view pattern) { return fits_name(name, pattern); });
+  });
+}
+
+const Framework* framework_of_companion(std::string_view name) {
+  return find_framework([&](const Framework& framework) { return holds(framework.companions, name); });
+}
+
+const Framework* framework_of_library(std::string_view soname) {
+  return find_framework(
+      [&](const Framework& framework) { return starts_with_any(file_name(soname), framework.libraries); });
+}
+
+const Framework* framework_of_symbol(std::string_view mangled) {
+  // Tables and type information (TV, TI, TS), then the nested name, which a const method marks K.
+  if (!consume(mangled, "_Z")) return nullptr;
+  if (consume(mangled, "T") && !mangled.empty()) mangled.remove_prefix(1);
+  if (!consume(mangled, "N")) return nullptr;
+  consume(mangled, "K");
+  return find_framework(
+      [&](const Framework& framework) { return starts_with_any(mangled, framework.namespaces); });
+}
+
+const std::vector<FrameworkBuild>& framework_builds() {
+  static const std::vector<FrameworkBuild> rows = load_table("builds", parse_build);
+  return rows;
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,48 @@
+// The Python frameworks that come prebuilt, and the builds of each that can be installed.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/version.h"
+#include "binary/target.h"
+
+namespace gpuwhy {
+
+struct Framework {
+  std::string_view name;
+  std::string_view title;
+  std::vector<std::string_view> distributions;
+  std::vector<std::string_view> companions;  // released in step with it
+  std::vector<std::string_view> core;  // starts of the names of the files that it cannot use a GPU without
+  std::vector<std::string_view> libraries;   // starts of the names of those that extensions link to
+  std::vector<std::string_view> namespaces;  // mangled
+  // From that version on, if that file has that word, it loads NVIDIA's wheels by their paths.
+  std::string_view preloader;
+  std::string_view preloader_word;
+  Version preloads_since;
+};
+
+struct FrameworkBuild {
+  std::string_view framework;
+  std::string_view version;
+  Version cuda;
+  std::vector<Target> cubins;
+  std::vector<Target> ptx;
+  Version first_python;
+  Version last_python;
+  std::vector<std::string_view> install;  // the words after `pip install`
+  bool needs_system_cuda = false;
+};
+
+// Each is null where there is none. A distribution's name is in its normal form.
+const Framework* framework_of_distribution(std::string_view name);
+const Framework* framework_of_companion(std::string_view name);
+const Framework* framework_of_library(std::string_view soname);
+const Framework* framework_of_symbol(std::string_view mangled);
+
+// The best first.
+const std::vector<FrameworkBuild>& framework_builds();
+
+}  // namespace gpuwhy

@@ -1,0 +1,101 @@
+#include "knowledge/libraries.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "knowledge/table.h"
+
+namespace gpuwhy {
+namespace {
+
+const std::vector<KnownLibrary>& known_libraries() {
+  static const std::vector<KnownLibrary> rows = load_table("libraries", [](const TableRow& row) {
+    constexpr std::array<std::string_view, 6> roles = {"driver",  "essential", "addon",
+                                                       "feature", "opencl",    "system"};
+    return KnownLibrary{row.text("library"),
+                        row.text("name"),
+                        static_cast<LibraryRole>(std::ranges::find(roles, row.text("role")) - roles.begin()),
+                        words_of(row.text("symbols")),
+                        row.text("cuda"),
+                        row.text("pip"),
+                        row.text("conda"),
+                        row.text("apt"),
+                        words_of(row.text("opens"))};
+  });
+  return rows;
+}
+
+// "cl" claims clCreateBuffer, and not close.
+bool claims(std::string_view prefix, std::string_view symbol) {
+  if (!consume(symbol, prefix) || symbol.empty()) return false;
+  return prefix.size() > 4 || prefix.starts_with('_') || prefix == "npp" ||
+         (symbol[0] >= 'A' && symbol[0] <= 'Z');
+}
+
+int number_in(std::string_view text) {
+  return static_cast<int>(std::min<uint64_t>(parse_decimal(leading_digits(text)).value_or(0), 9999));
+}
+
+}  // namespace
+
+LibraryName::LibraryName(std::string_view path) : stem(file_name(path)) {
+  const size_t suffix = stem.find(".so");
+  if (suffix != std::string_view::npos) number = stem.substr(std::min(suffix + 4, stem.size()));
+  stem = stem.substr(0, suffix);
+  consume(stem, "lib");
+  // auditwheel gives the libraries that it bundles a hash of 8 digits.
+  if (stem.size() > 9 && stem.find_last_not_of("0123456789abcdef") == stem.size() - 9 &&
+      stem[stem.size() - 9] == '-')
+    stem.remove_suffix(9);
+}
+
+int LibraryName::major_number() const { return number_in(number); }
+
+const KnownLibrary* known_library(std::string_view path) {
+  const std::string_view stem = LibraryName(path).stem;
+  for (const KnownLibrary& library : known_libraries()) {
+    if (fits_name(stem, library.stem)) return &library;
+  }
+  return nullptr;
+}
+
+const KnownLibrary* library_of_symbol(std::string_view symbol) {
+  const KnownLibrary* best = nullptr;
+  size_t longest = 0;
+  for (const KnownLibrary& library : known_libraries()) {
+    for (const std::string_view prefix : library.symbol_prefixes) {
+      if (prefix.size() <= longest || !claims(prefix, symbol)) continue;
+      best = &library;
+      longest = prefix.size();
+    }
+  }
+  return best;
+}
+
+bool has_role(std::string_view path, LibraryRole role) {
+  const KnownLibrary* library = known_library(path);
+  return library != nullptr && library->role == role;
+}
+
+bool is_from_nvidia(std::string_view path) {
+  const KnownLibrary* library = known_library(path);
+  return library != nullptr && library->is_from_nvidia();
+}
+
+std::optional<int> cuda_major_of(std::string_view path) {
+  const KnownLibrary* library = known_library(path);
+  const int number = LibraryName(path).major_number();
+  if (library == nullptr || number == 0) return std::nullopt;
+  if (library->cuda_numbers == "same") return number;
+  for (std::string_view pair : words_of(library->cuda_numbers)) {
+    if (consume(pair, std::to_string(number) + "=")) return number_in(pair);
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string_view> library_folder_patterns() {
+  return load_table("library_folders", [](const TableRow& row) { return row.text("folder"); });
+}
+
+}  // namespace gpuwhy

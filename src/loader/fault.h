@@ -1,0 +1,58 @@
+// What goes wrong as a process is loaded, as plain data for the rules.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/system.h"
+#include "loader/place.h"
+
+namespace gpuwhy {
+
+// A change of variables under which the process was loaded again, and the fault was gone.
+struct Remedy {
+  Environment changes;  // an empty value unsets
+  std::string copy;     // the one that then loads, if any does
+};
+
+struct LoadFault {
+  enum class Kind {
+    missing,
+    unloadable,
+    outdated,      // the copy that loads lacks `versions` or `symbols`; `detail` is its newest version
+    unbound,       // no file defines `symbols`; `detail` is a library of the framework that should
+    linked_twice,  // `path` takes the device-link registrations of `needers`
+    mixed_cudnn,   // the two `versions` are those of `path` and of `detail`, or else the one built with
+    stub,
+    driver_copy,  // a libcuda that is not the system's own; whether that is a fault depends on the machine
+    not_wsl,      // under WSL, a libcuda other than Windows', or none
+    unasked,      // found only in a package that nothing says is loaded first
+  };
+
+  Kind kind = Kind::missing;
+  std::string library;
+  std::string path;
+  std::string real_path;
+  Place place;
+  std::string detail;
+  std::vector<std::string> needers;
+  std::vector<std::string> versions;
+  std::vector<std::string> symbols;
+  std::vector<Place> tried;
+  std::vector<std::string> passed_over;
+  std::optional<int> cuda_major;  // of the files that need it, where their needs tell
+  bool is_at_run_time = false;    // met only when the library is opened, or the function called
+  bool is_needed_by_program = false;
+  std::vector<size_t> files;  // in the process: those that cannot be used because of it
+
+  // From find_remedies().
+  std::optional<Remedy> remedy;
+  std::vector<std::string> other_numbers;  // paths of the same library under another number
+  bool has_other_number_on_path = false;   // in a folder that a variable or a file names
+
+  // From the survey of a package.
+  bool stops_package = true;
+};
+
+}  // namespace gpuwhy

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/version.h"
+#include "loader/fault.h"
+#include "loader/process.h"
+
+namespace gpuwhy {
+
+struct FaultSearch {
+  size_t first = 0;  // the files before this one have been seen to
+  // A host program or an earlier import may define symbols that the model does not see.
+  bool has_unseen_host = false;
+  std::optional<Version> cudnn_built_with;
+};
+
+std::vector<LoadFault> find_faults(const Process& process, const FaultSearch& search);
+
+}  // namespace gpuwhy

@@ -1,0 +1,90 @@
+// Which files glibc's loader would bring into one process. docs/libs.md states the rules.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "loader/place.h"
+#include "loader/system.h"
+
+namespace gpuwhy {
+
+using Places = std::shared_ptr<const std::vector<Place>>;
+
+struct Loaded {
+  std::string name;  // as it was first asked for
+  std::string path;  // as the loader would spell it; empty if it is not found
+  const SharedObject* object = nullptr;
+  Place place;
+  std::string defect;  // why the loader stops at this file
+  std::optional<size_t> needed_by;
+  bool is_opened_at_run_time = false;
+  std::vector<size_t> needs;
+  size_t group = 0;  // the file with which it came in: the program, or one that was opened
+  Places tried;
+  std::vector<std::string> passed_over;  // each a path and the reason
+
+  bool loads() const { return object != nullptr && defect.empty() && object->is_sound(); }
+};
+
+class Process {
+ public:
+  enum class Scope { local, global };
+  // For a library that the rules do not find: a path from which the host program is taken to load it.
+  using Supplier = std::function<std::optional<std::string>(const std::string& name)>;
+
+  Process(System& system, Environment variables) : system_(&system), variables_(std::move(variables)) {}
+
+  // As execve does, or for a library as ldd does.
+  void start(const std::string& path);
+  // As dlopen does. Returns its index.
+  size_t open(const std::string& name, std::optional<size_t> opener = {}, Scope scope = Scope::local);
+  void set_supplier(Supplier supplier) { supplier_ = std::move(supplier); }
+
+  System& system() const { return *system_; }
+  const Environment& variables() const { return variables_; }
+  // In load order.
+  const std::vector<Loaded>& files() const { return files_; }
+  bool has_program() const { return is_started_ && files_[0].loads() && files_[0].object->info.is_program; }
+  // Preloads that cannot be loaded, which the loader passes over with a complaint.
+  const std::vector<std::string>& ignored_preloads() const { return ignored_preloads_; }
+  std::optional<size_t> index_of(std::string_view name) const;
+  // The file and all that it needs, breadth first.
+  std::vector<size_t> closure_of(size_t index) const;
+  // Where the symbols of the files in a group are looked for, in order.
+  std::vector<size_t> scope_of(size_t group) const;
+  // Whether `opener` would find that name.
+  bool finds(const std::string& name, size_t opener) const { return search(name, opener).object != nullptr; }
+  // The other copies that the same search would have come to.
+  std::vector<std::pair<std::string, Place>> shadowed_by(size_t index) const;
+
+ private:
+  const Glibc& glibc_of(std::optional<size_t> requester) const;
+  std::string expand(std::string_view text, std::optional<size_t> owner) const;
+  Places places_for(std::optional<size_t> requester) const;
+  std::vector<std::string> candidates_in(const Place& place, const std::string& name,
+                                         std::optional<size_t> requester) const;
+  bool try_file(const std::string& path, std::optional<size_t> requester, Loaded& found) const;
+  Loaded search(const std::string& name, std::optional<size_t> requester) const;
+  size_t add(Loaded file);
+  size_t require(const std::string& name, std::optional<size_t> requester);
+  void preload(std::string_view list, FoundBy rule);
+  void load_needs_from(size_t first);
+
+  System* system_;
+  Environment variables_;
+  Supplier supplier_;
+  std::vector<Loaded> files_;
+  bool is_started_ = false;
+  std::map<std::string, size_t, std::less<>> by_name_;
+  std::map<std::string, size_t, std::less<>> missing_;
+  std::map<FileId, size_t> by_id_;
+  std::vector<size_t> global_;
+  std::map<size_t, size_t> globals_before_;  // by group: how many were global when it was bound
+  std::vector<std::string> ignored_preloads_;
+  mutable std::pair<std::optional<size_t>, Places> last_places_;
+};
+
+}  // namespace gpuwhy

@@ -1,0 +1,134 @@
+#include "loader/run_time.h"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+
+#include "base/format.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "knowledge/libraries.h"
+
+namespace gpuwhy {
+namespace {
+
+// The first bytes of what a symbol names.
+std::string bytes_at_symbol(System& system, const SharedObject& object, std::string_view symbol,
+                            uint64_t size) {
+  const DynamicSymbols* symbols = system.symbols(object);
+  const std::optional<uint64_t> address = symbols != nullptr ? symbols->find(symbol) : std::nullopt;
+  const Result<Region> file = system.tree().open(object.file.path);
+  if (!address || !file) return {};
+  try {
+    const std::optional<Region> bytes = ElfFile(*file, ElfFile::Tables::segments).loaded_at(*address);
+    Buffer buffer;
+    return bytes ? std::string(bytes->read_at_most(0, size, "symbol", buffer).bytes()) : "";
+  } catch (const FormatError&) {
+    return {};
+  }
+}
+
+// The longest string among the file's constants that is `start`, and then nothing or a version.
+std::string name_in_constants(System& system, const SharedObject& object, const std::string& start) {
+  constexpr uint64_t longest = 64;
+  const Result<Region> bytes = system.tree().open(object.file.path);
+  std::string name;
+  std::mutex mutex;
+  const auto search = [&](const ByteView& piece) {
+    for (size_t at = 0; (at = find_bytes(piece.bytes(), start, at)) != std::string_view::npos;
+         at += start.size()) {
+      const std::string_view text = piece.text(at, longest);
+      const std::lock_guard lock(mutex);
+      const bool is_name =
+          text == start || (text[start.size()] == '.' && Version::parse(text.substr(start.size() + 1)));
+      if (is_name && text.size() > name.size()) name = text;
+    }
+  };
+  try {
+    if (!bytes) return name;
+    const ElfFile file(*bytes);
+    if (const ElfSection* constants = file.section_named(".rodata"))
+      file.contents(*constants, "ELF section").scan(longest, search);
+  } catch (const FormatError&) {
+    name.clear();
+  }
+  return name;
+}
+
+bool mentions(System& system, const SharedObject& object, const std::string& name) {
+  return !name_in_constants(system, object, name).empty();
+}
+
+// cuDNN asks for each part by its own full version, and then by less and less of it.
+void open_numbered_part(Process& process, size_t opener, std::string_view part) {
+  std::string number(LibraryName(process.files()[opener].object->file.path).number);
+  const std::string major =
+      std::to_string(LibraryName(process.files()[opener].object->info.soname).major_number());
+  for (; number.starts_with(major + "."); number.resize(number.rfind('.'))) {
+    if (process.finds(formatted("lib{}.so.{}", part, number), opener)) break;
+  }
+  const std::string name = formatted("lib{}.so.{}", part, number.starts_with(major + ".") ? number : major);
+  // The table says what this version may open, and the file whether this build does.
+  if (process.finds(name, opener) ||
+      mentions(process.system(), *process.files()[opener].object, formatted("lib{}.so", part)))
+    process.open(name, opener);
+}
+
+void open_parts(Process& process, size_t opener, const KnownLibrary& library) {
+  const SharedObject& object = *process.files()[opener].object;
+  const std::string own_number = formatted("{}:", LibraryName(object.info.soname).major_number());
+  for (std::string_view part : library.opens) {
+    if (consume(part, own_number)) {
+      open_numbered_part(process, opener, part);
+    } else if (!contains(part, ":")) {
+      const std::string name = name_in_constants(process.system(), object, formatted("lib{}.so", part));
+      if (!name.empty()) process.open(name, opener);
+    }
+  }
+}
+
+}  // namespace
+
+void open_run_time_libraries(Process& process, size_t first) {
+  for (size_t index = first; index < process.files().size(); ++index) {
+    if (!process.files()[index].loads()) continue;
+    const SharedObject& object = *process.files()[index].object;
+    const KnownLibrary* library = known_library(object.info.soname);
+    // The runtime opens the driver, so it is the search path of the file that holds the runtime that counts.
+    const auto is_runtime = [](const std::string& name) { return LibraryName(name).stem == "cudart"; };
+    const bool holds_runtime = is_runtime(object.info.soname) ||
+                               (object.has_gpu_code && std::ranges::none_of(object.info.needed, is_runtime));
+    if (holds_runtime) process.open(driver_library, index);
+    if (library == nullptr) continue;
+    open_parts(process, index, *library);
+    // A stub has no JIT compiler to open.
+    const bool is_driver = object.info.soname == driver_library;
+    if (is_driver && (process.finds(jit_compiler_library, index) ||
+                      mentions(process.system(), object, jit_compiler_library)))
+      process.open(jit_compiler_library, index);
+  }
+}
+
+bool is_stub(System& system, const SharedObject& object) {
+  using namespace std::string_view_literals;
+  if (has_component(object.file.path, "stubs")) return true;
+  // Its cuInit does nothing but return 34: mov eax, 34 and ret, or mov w0, 34 and ret.
+  constexpr std::array endings = {"\xB8\x22\0\0\0\xC3"sv, "\xB8\x22\0\0\0\x5D\xC3"sv,
+                                  "\x40\x04\x80\x52\xC0\x03\x5F\xD6"sv};
+  const std::string code = bytes_at_symbol(system, object, "cuInit", 20);
+  return std::ranges::any_of(endings, [&](std::string_view ending) { return contains(code, ending); });
+}
+
+std::optional<Version> cudnn_version(System& system, const SharedObject& object) {
+  const std::string_view stem = LibraryName(object.info.soname).stem;
+  for (const std::string& symbol : {formatted("{}_version", stem), formatted("{}_infer_version", stem)}) {
+    const std::string bytes = bytes_at_symbol(system, object, symbol, 4);
+    const ByteView number(bytes, "cuDNN's version");
+    if (number.size() == 4 && number.u8(2) == LibraryName(object.info.soname).major_number())
+      return Version::parse(formatted("{}.{}.{}", number.u8(2), number.u8(1), number.u8(0)));
+  }
+  const std::optional<Version> named = Version::parse(LibraryName(object.file.path).number);
+  return named && named->has_minor() ? named : std::nullopt;
+}
+
+}  // namespace gpuwhy

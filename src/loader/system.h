@@ -1,0 +1,62 @@
+// A tree of files as a loader sees it. What is read once is kept for every process that is modelled in it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "base/file_tree.h"
+#include "binary/dynamic_symbols.h"
+#include "loader/glibc.h"
+#include "loader/library_cache.h"
+
+namespace gpuwhy {
+
+struct SharedObject {
+  FileFacts file;
+  DynamicInfo info;
+  bool has_gpu_code = false;
+  bool is_elf = false;
+  bool is_denied = false;
+  std::string defect;  // why no loader would take it
+
+  bool is_sound() const { return defect.empty(); }
+};
+
+class System {
+ public:
+  // A container's runtime runs ldconfig as it starts, so there the configuration counts as the cache does.
+  enum class Cache { as_it_is, rebuilt };
+
+  System(const FileTree& tree, CpuFeatures cpu, Cache cache = Cache::as_it_is);
+
+  const FileTree& tree() const { return tree_; }
+  const SharedObject& object(const FileFacts& file);
+  const SharedObject& object_at(std::string_view path) { return object(tree_.find(path)); }
+  // Null if they are damaged, which then becomes the object's defect. Valid until release_symbols().
+  const DynamicSymbols* symbols(const SharedObject& object);
+  // Lets go of them, if they have come to take much memory.
+  void release_symbols();
+
+  const Glibc& glibc_for(const DynamicInfo& file);
+  // `folder` and those of its subfolders that this loader tries and that exist, the best first.
+  const std::vector<std::string>& folders_to_try(const std::string& folder, const Glibc& glibc);
+  // The best first. The loader tries only that one.
+  std::vector<std::string> cached_paths(std::string_view name, const Glibc& glibc);
+  const LibraryCache& cache();
+  const std::vector<std::string>& configured() const { return configured_; }
+
+ private:
+  const FileTree& tree_;
+  CpuFeatures cpu_;
+  Cache cache_use_;
+  std::vector<std::string> configured_;
+  std::optional<LibraryCache> cache_;
+  std::map<std::pair<std::string, FileKind>, SharedObject> objects_;
+  std::map<const SharedObject*, std::unique_ptr<DynamicSymbols>> symbols_;
+  uint64_t symbol_bytes_ = 0;
+  std::map<std::pair<std::string, uint16_t>, Glibc> glibcs_;
+  std::map<std::pair<std::string, const Glibc*>, std::vector<std::string>> folders_;
+};
+
+}  // namespace gpuwhy

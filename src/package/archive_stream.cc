@@ -1,0 +1,142 @@
+#include "package/archive_stream.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <clocale>
+
+#include "base/format.h"
+
+namespace gpuwhy {
+namespace {
+
+using Kind = PackedMember::Kind;
+
+std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+Kind kind_of(archive_entry* entry) {
+  if (archive_entry_hardlink(entry) != nullptr) return Kind::hard_link;
+  switch (archive_entry_filetype(entry)) {
+    case AE_IFREG: return Kind::file;
+    case AE_IFDIR: return Kind::folder;
+    case AE_IFLNK: return Kind::link;
+    default: return Kind::special;
+  }
+}
+
+void support_only(archive* reader, Wrapping wrapping) {
+  if (wrapping == Wrapping::gzip) archive_read_support_filter_gzip(reader);
+  if (wrapping == Wrapping::zstd) archive_read_support_filter_zstd(reader);
+  if (wrapping == Wrapping::xz) archive_read_support_filter_xz(reader);
+  if (wrapping == Wrapping::bzip2) archive_read_support_filter_bzip2(reader);
+  wrapping == Wrapping::zip ? archive_read_support_format_zip_seekable(reader)
+                            : archive_read_support_format_tar(reader);
+}
+
+}  // namespace
+
+std::optional<Wrapping> sniff_wrapping(const Region& file) {
+  constexpr std::array<std::pair<std::string_view, Wrapping>, 6> signatures = {
+      {{"PK\3\4", Wrapping::zip},
+       {"PK\5\6", Wrapping::zip},
+       {"\x1F\x8B\x08", Wrapping::gzip},
+       {"\x28\xB5\x2F\xFD", Wrapping::zstd},
+       {"\3757zXZ", Wrapping::xz},
+       {"BZh", Wrapping::bzip2}}};
+  try {
+    Buffer buffer;
+    const std::string_view head = file.read_at_most(0, 1024, "file header", buffer).bytes();
+    if (head.size() > 262 && head.substr(257, 5) == "ustar") return Wrapping::tar;
+    for (const auto& [signature, wrapping] : signatures) {
+      if (head.starts_with(signature)) return wrapping;
+    }
+  } catch (const FormatError&) {
+    // Whatever reads it next will say so.
+  }
+  return std::nullopt;
+}
+
+ArchiveStream::ArchiveStream(Region file, Wrapping wrapping)
+    : file_(std::move(file)), wrapping_(wrapping), archive_(archive_read_new()) {
+  // In the C locale libarchive drops names that are not ASCII.
+  [[maybe_unused]] static const char* const locale = std::setlocale(LC_CTYPE, "C.UTF-8");
+  if (archive_ == nullptr) throw std::bad_alloc();
+  support_only(archive_, wrapping);
+  connect();
+  is_open_ = archive_read_open1(archive_) == ARCHIVE_OK;
+}
+
+ArchiveStream::~ArchiveStream() { archive_read_free(archive_); }
+
+void ArchiveStream::connect() {
+  archive_read_set_callback_data(archive_, this);
+  archive_read_set_read_callback(archive_, [](archive* reader, void* self, const void** bytes) -> la_ssize_t {
+    ArchiveStream& stream = *static_cast<ArchiveStream*>(self);
+    try {
+      const ByteView piece = stream.file_.read_at_most(stream.position_, 64 << 10, "archive", stream.input_);
+      stream.position_ += piece.size();
+      *bytes = piece.bytes().data();
+      return static_cast<la_ssize_t>(piece.size());
+    } catch (const FormatError& error) {
+      archive_set_error(reader, EIO, "%s", error.what());
+      return ARCHIVE_FATAL;
+    }
+  });
+  archive_read_set_skip_callback(archive_, [](archive* /*reader*/, void* self, la_int64_t bytes) {
+    ArchiveStream& stream = *static_cast<ArchiveStream*>(self);
+    const uint64_t step = std::min(static_cast<uint64_t>(bytes), stream.file_.size() - stream.position_);
+    stream.position_ += step;
+    return static_cast<la_int64_t>(step);
+  });
+  archive_read_set_seek_callback(
+      archive_, [](archive* /*reader*/, void* self, la_int64_t offset, int from) -> la_int64_t {
+        ArchiveStream& stream = *static_cast<ArchiveStream*>(self);
+        const uint64_t base =
+            from == SEEK_SET ? 0 : (from == SEEK_CUR ? stream.position_ : stream.file_.size());
+        const uint64_t position = base + static_cast<uint64_t>(offset);
+        if (position > stream.file_.size()) return ARCHIVE_FATAL;
+        stream.position_ = position;
+        return static_cast<la_int64_t>(position);
+      });
+}
+
+std::string ArchiveStream::error() const {
+  const std::string why = text_or_empty(archive_error_string(archive_));
+  if (members_ == 0 && why.starts_with("Unrecognized")) {
+    return wrapping_ == Wrapping::zip ? "the zip index is missing from its end; it may have been cut short"
+                                      : "it holds no tar archive; if it is one compressed file, unpack it";
+  }
+  return formatted("archive near offset {:#x}: {}", std::max<int64_t>(0, archive_filter_bytes(archive_, -1)),
+                   why.empty() ? "it is damaged" : why);
+}
+
+Result<std::optional<ArchiveStream::Header>> ArchiveStream::next() {
+  if (!is_open_) return failure(error());
+  // Each further layer could multiply the work unseen.
+  if (archive_filter_count(archive_) > 2) return failure("it is compressed more than once");
+  archive_entry* entry = nullptr;
+  const int status = archive_read_next_header(archive_, &entry);
+  if (status == ARCHIVE_EOF) return std::nullopt;
+  if (status != ARCHIVE_OK && status != ARCHIVE_WARN) return failure(error());
+  ++members_;
+  Header header{kind_of(entry), text_or_empty(archive_entry_pathname(entry)),
+                text_or_empty(archive_entry_symlink(entry)),
+                static_cast<uint64_t>(archive_entry_size(entry))};
+  if (header.kind == Kind::hard_link) header.target = archive_entry_hardlink(entry);
+  in_place_.reset();
+  const auto start = static_cast<uint64_t>(archive_filter_bytes(archive_, 0));
+  if (wrapping_ == Wrapping::tar && archive_entry_sparse_count(entry) == 0 && file_.has(start, header.size))
+    in_place_ = Region::of_part(file_, start, header.size);
+  return header;
+}
+
+Result<std::string_view> ArchiveStream::read(size_t most) {
+  const la_ssize_t size = archive_read_data(archive_, output_.reserve(most), most);
+  if (size < 0) return failure(error());
+  return std::string_view(output_.data(), static_cast<size_t>(size));
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,38 @@
+// The packages that are installed in a Python or a conda prefix, from their own records.
+#pragma once
+
+#include "package/python_setup.h"
+
+namespace gpuwhy {
+
+struct Requirement {
+  std::string name;
+  std::string text;  // as it is written, less its marker
+  std::optional<Version> pin;
+};
+
+struct Distribution {
+  std::string name;  // in its normal form: lower case, with hyphens
+  std::string version;
+  std::string site;
+  std::vector<std::string> binaries;
+  std::vector<std::string> top_names;  // what can be imported
+  std::vector<Requirement> requirements;
+  bool is_conda = false;
+  // A binary that it lists, and the package whose file of the same name lies there now.
+  std::vector<std::pair<std::string, std::string>> overwritten;
+};
+
+struct Installation {
+  std::vector<Distribution> distributions;
+  FolderListing trouble;  // with no files
+};
+
+std::string normal_name(std::string_view name);
+Requirement parse_requirement(std::string_view text);
+// From a .dist-info or .egg-info folder, with no binaries.
+Distribution read_metadata(const FileTree& tree, const std::string& folder);
+// A binary that no record lists counts as a package named after its top folder.
+Installation read_installation(const FileTree& tree, const PythonSetup& python);
+
+}  // namespace gpuwhy

@@ -1,0 +1,30 @@
+// The JSON that describes a package: the manifests of docker save and of OCI layouts, and conda's index.
+#pragma once
+
+#include "base/system.h"
+#include "package/unpacker.h"
+
+namespace gpuwhy {
+
+struct ImageManifest {
+  std::string tag;
+  std::vector<std::string> layers;  // paths, the lowest first
+  Environment variables;
+  std::string working_folder;
+  std::vector<std::string> command;  // the entry point, and then its arguments
+};
+
+bool is_image_layout(const FileTree& tree, const std::string& folder);
+// One for each image. Of one that is built for several CPUs, the build for `cpu` if there is one.
+Result<std::vector<ImageManifest>> read_image_manifests(const FileTree& tree, const std::string& folder,
+                                                        std::string_view cpu);
+
+// Of a conda package, from its info/index.json.
+struct CondaIndex {
+  std::string name;
+  std::string version;
+  std::vector<std::string> depends;
+};
+std::optional<CondaIndex> read_conda_index(const FileTree& tree);
+
+}  // namespace gpuwhy

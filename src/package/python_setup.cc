@@ -1,0 +1,160 @@
+#include "package/python_setup.h"
+
+#include "base/format.h"
+#include "base/lists.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "binary/sniff.h"
+
+namespace gpuwhy {
+namespace {
+
+// From python3.11, python3.13t or 3.11.7.final.0.
+std::optional<Version> version_in(std::string_view text) {
+  consume(text, "python");
+  const std::vector<std::string_view> numbers = split(text, '.');
+  return numbers.size() < 2 ? std::nullopt
+                            : Version::parse(formatted("{}.{}", numbers[0], leading_digits(numbers[1])));
+}
+
+std::string value_of(const Environment& variables, std::string_view name) {
+  const auto found = variables.find(name);
+  return found == variables.end() ? "" : found->second;
+}
+
+Environment read_settings(const FileTree& tree, const std::string& path) {
+  Environment settings;
+  const std::string text = tree.text_of(path);
+  for (const std::string_view line : split(text, '\n')) {
+    const size_t equals = line.find('=');
+    if (equals != std::string_view::npos)
+      settings.emplace(lower(trim(line.substr(0, equals))), trim(line.substr(equals + 1)));
+  }
+  return settings;
+}
+
+void add_site(const FileTree& tree, const std::string& folder, PythonSetup& python) {
+  const FileFacts facts = tree.find(folder);
+  const auto is_same = [&](const std::string& site) { return tree.find(site).id == facts.id; };
+  if (facts.is_folder() && std::ranges::none_of(python.sites, is_same)) python.sites.push_back(folder);
+}
+
+void add_sites_of(const FileTree& tree, const std::string& prefix, PythonSetup& python) {
+  const std::string version = python.version ? python.version->text() : "*";
+  // Debian's come first and last; the rest are everybody's, and Windows'.
+  for (const std::string& pattern :
+       {formatted("local/lib/python{}/dist-packages", version),
+        formatted("lib64/python{}/site-packages", version), formatted("lib/python{}/site-packages", version),
+        formatted("lib/python{}t/site-packages", version), std::string("Lib/site-packages"),
+        std::string("lib/python3/dist-packages")}) {
+    for (const std::string& folder : tree.glob(join_path(prefix, pattern))) add_site(tree, folder, python);
+  }
+}
+
+void find_executable(const FileTree& tree, PythonSetup& python) {
+  for (const std::string& name : {"python" + (python.version ? python.version->text() : ""),
+                                  std::string("python3"), std::string("python")}) {
+    const std::string path = join_path(python.prefix, "bin/" + name);
+    if (tree.find(path).is_file() &&
+        (python.executable.empty() || tree.find(path).id == tree.find(python.executable).id))
+      python.executable = path;
+  }
+  if (!python.version) python.version = version_in(file_name(tree.find(python.executable).path));
+}
+
+bool is_prefix(const FileTree& tree, const std::string& folder) {
+  return tree.find(join_path(folder, "pyvenv.cfg")).is_file() ||
+         tree.find(join_path(folder, "conda-meta")).is_folder();
+}
+
+}  // namespace
+
+bool is_site_folder(std::string_view path) {
+  return file_name(path) == "site-packages" || file_name(path) == "dist-packages";
+}
+
+std::optional<PythonSetup> python_in_prefix(const FileTree& tree, const std::string& folder) {
+  if (!is_prefix(tree, folder)) return std::nullopt;
+  const Environment settings = read_settings(tree, join_path(folder, "pyvenv.cfg"));
+  PythonSetup python{.prefix = tree.find(folder).path,
+                     .is_conda = tree.find(join_path(folder, "conda-meta")).is_folder(),
+                     .is_made_by_uv = settings.contains("uv")};
+  python.version = version_in(value_of(settings, settings.contains("version") ? "version" : "version_info"));
+  find_executable(tree, python);
+  add_sites_of(tree, python.prefix, python);
+  if (python.sites.empty()) {
+    python.version.reset();
+    add_sites_of(tree, python.prefix, python);
+  }
+  if (!python.version && !python.sites.empty())
+    python.version = version_in(file_name(parent_folder(python.sites.front())));
+  if (lower(value_of(settings, "include-system-site-packages")) == "true")
+    add_sites_of(tree, std::string(parent_folder(value_of(settings, "home"))), python);
+  return python;
+}
+
+std::optional<std::string> find_on_path(const FileTree& tree, const std::string& name,
+                                        const Environment& variables) {
+  if (contains(name, "/")) return tree.find(name).is_file() ? std::optional(name) : std::nullopt;
+  const std::string folders = value_of(variables, "PATH");
+  for (const std::string_view folder : split(folders, ':')) {
+    if (tree.find(join_path(folder, name)).is_file()) return join_path(folder, name);
+  }
+  return std::nullopt;
+}
+
+Result<PythonSetup> python_of_executable(const FileTree& tree, const std::string& executable,
+                                         const Environment& variables) {
+  if (std::optional<PythonSetup> named = python_in_prefix(tree, executable)) return *named;
+  const std::optional<std::string> path = find_on_path(tree, executable, variables);
+  if (!path)
+    return failure(contains(executable, "/") ? tree.find(executable).obstacle() : "it is not on PATH");
+  const std::string real = tree.find(*path).path;
+  std::optional<PythonSetup> python = python_in_prefix(tree, std::string(parent_folder(*path)) + "/..");
+  if (!python) python = python_in_prefix(tree, std::string(parent_folder(parent_folder(real))));
+  const bool is_virtual = python && !python->is_conda;
+  if (!python) {
+    const Result<Region> file = tree.open(real);
+    if (!file) return failure(file.error());
+    if (!sniff_binary_format(*file) || !file_name(real).starts_with("python"))
+      return failure(
+          "it is not the interpreter itself; give the path that this prints: python -c 'import sys; "
+          "print(sys.executable)'");
+    python = {.prefix = std::string(parent_folder(parent_folder(real))),
+              .executable = tree.absolute(*path),
+              .version = version_in(file_name(real))};
+    add_sites_of(tree, python->prefix, *python);
+  }
+  const std::vector<std::string> own = std::exchange(python->sites, {});
+  const std::string extra = value_of(variables, "PYTHONPATH");
+  for (const std::string_view folder : split(extra, ':')) {
+    if (!folder.empty()) add_site(tree, tree.absolute(folder), *python);
+  }
+  if (!is_virtual && python->version && value_of(variables, "PYTHONNOUSERSITE").empty())
+    add_site(tree,
+             formatted("{}/.local/lib/python{}/site-packages", value_of(variables, "HOME"),
+                       python->version->text()),
+             *python);
+  for (const std::string& site : own) add_site(tree, site, *python);
+  return *python;
+}
+
+std::optional<PythonSetup> python_around(const FileTree& tree, const std::string& path) {
+  std::string site = tidy_path(tree.absolute(path));
+  while (site != "/" && !is_site_folder(site)) site = parent_folder(site);
+  if (site == "/") return std::nullopt;
+  site = tree.find(site).path;
+  const std::string_view above = parent_folder(site);
+  const std::string prefix(parent_folder(file_name(above) == "Lib" ? above : parent_folder(above)));
+  std::optional<PythonSetup> python = python_in_prefix(tree, prefix);
+  if (!python) {
+    const bool is_debians = prefix == "/usr/local" && site.ends_with("dist-packages");
+    python = {.prefix = is_debians ? "/usr" : prefix, .version = version_in(file_name(above))};
+    find_executable(tree, *python);
+    add_sites_of(tree, python->prefix, *python);
+  }
+  add_site(tree, site, *python);
+  return python;
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,33 @@
+// Where a Python keeps its packages, worked out from its files. It is never run.
+#pragma once
+
+#include <optional>
+
+#include "base/file_tree.h"
+#include "base/system.h"
+#include "base/version.h"
+
+namespace gpuwhy {
+
+struct PythonSetup {
+  std::string prefix;
+  std::string executable;  // empty if none is known
+  std::optional<Version> version;
+  std::vector<std::string> sites;  // the first wins
+  bool is_conda = false;
+  bool is_made_by_uv = false;
+};
+
+// A virtual environment or a conda prefix.
+std::optional<PythonSetup> python_in_prefix(const FileTree& tree, const std::string& folder);
+// From an interpreter's path, or its name on PATH.
+Result<PythonSetup> python_of_executable(const FileTree& tree, const std::string& executable,
+                                         const Environment& variables);
+// For a path in or below a site-packages folder.
+std::optional<PythonSetup> python_around(const FileTree& tree, const std::string& path);
+
+bool is_site_folder(std::string_view path);
+std::optional<std::string> find_on_path(const FileTree& tree, const std::string& name,
+                                        const Environment& variables);
+
+}  // namespace gpuwhy

@@ -1,0 +1,143 @@
+#include "package/unpacker.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/format.h"
+#include "base/path.h"
+#include "base/phrases.h"
+#include "base/text.h"
+#include "binary/sniff.h"
+#include "package/limits.h"
+
+namespace gpuwhy {
+namespace {
+
+using Kind = PackedMember::Kind;
+
+constexpr size_t head_size = 4096;
+
+template <size_t count>
+bool fits_any(std::string_view text, const std::array<std::string_view, count>& patterns) {
+  return std::ranges::any_of(patterns, [&](std::string_view pattern) { return fits_name(text, pattern); });
+}
+
+bool is_wanted_text(std::string_view path) {
+  constexpr std::array<std::string_view, 12> patterns = {
+      "*.dist-info/METADATA", "*.dist-info/RECORD",     "*/__init__.py", "*/torch/version.py", "*/pyvenv.cfg",
+      "/etc/ld.so.*",         "/info/index.json",       "/oci-layout",   "/blobs/*",           "*.ptx",
+      "*.egg-info/PKG-INFO",  "*.egg-info/requires.txt"};
+  const std::string_view folder = parent_folder(path);
+  return fits_any(path, patterns) ||
+         (path.ends_with(".json") && (folder == "/" || folder.ends_with("/conda-meta")));
+}
+
+// The layers of an image, or the halves of a .conda file.
+bool has_layer_name(std::string_view path) {
+  return fits_any(path, std::array<std::string_view, 3>{"/blobs/*", "*/layer.tar", "*/layer"});
+}
+
+bool leads_outside(std::string_view name) { return has_component(tidy_path("./" + std::string(name)), ".."); }
+
+}  // namespace
+
+bool has_shared_library_name(std::string_view path) {
+  const std::string_view name = file_name(path);
+  const size_t suffix = name.rfind(".so.");
+  return name.ends_with(".so") || name.ends_with(".pyd") || name.ends_with(".dll") ||
+         (suffix != std::string_view::npos &&
+          name.find_first_not_of("0123456789.", suffix + 4) == std::string_view::npos);
+}
+
+bool has_package_name(std::string_view path) {
+  return fits_any(lower(path),
+                  std::array<std::string_view, 9>{"*.whl", "*.conda", "*.zip", "*.tar", "*.tgz", "*.tar.gz",
+                                                  "*.tar.bz2", "*.tar.xz", "*.tar.zst"});
+}
+
+tl::unexpected<std::string> Unpacker::give_up(std::string why) {
+  is_spent_ = true;
+  return failure(std::move(why));
+}
+
+Result<void> Unpacker::charge(uint64_t bytes) {
+  const uint64_t most = limits::package_unpacked(packed_size_);
+  if (bytes > most - unpacked_size_) {
+    return give_up(
+        formatted("it would unpack to over {}, the limit for a package of {}; it may be an archive bomb",
+                  size_text(most), size_text(packed_size_)));
+  }
+  unpacked_size_ += bytes;
+  return {};
+}
+
+Result<Region> Unpacker::keep(ArchiveStream& stream, std::string_view head, uint64_t size) {
+  if (stream.in_place()) return *stream.in_place();
+  if (!scratch_) {
+    Result<std::unique_ptr<ScratchFile>> created = ScratchFile::create();
+    if (!created) return give_up("cannot make a temporary file; set TMPDIR: " + created.error());
+    scratch_ = *std::move(created);
+  }
+  const uint64_t start = scratch_->contents().size();
+  uint64_t copied = 0;
+  for (Result<std::string_view> piece = head; !piece || !piece->empty(); piece = stream.read(256 << 10)) {
+    if (!piece) return failure(piece.error());
+    if ((copied += piece->size()) > size) return give_up("it is larger than its header says");
+    if (const Result<void> written = scratch_->append(*piece); !written)
+      return give_up("cannot write a temporary file; set TMPDIR: " + written.error());
+  }
+  return Region::of_part(scratch_->contents(), start, copied);
+}
+
+Result<void> Unpacker::add_member(ArchiveStream& stream, const ArchiveStream::Header& header,
+                                  PackedTree& tree, Nested nested) {
+  constexpr uint64_t header_size = 512;
+  if (++members_ > limits::package_members)
+    return give_up("the package is over the limit of 2,000,000 members");
+  if (Result<void> charged = charge(header_size + header.name.size() + header.target.size()); !charged)
+    return charged;
+  if (Result<void> charged = charge(header.size); !charged) return charged;
+  if (std::max(header.name.size(), header.target.size()) > limits::member_path_length ||
+      static_cast<uint64_t>(std::ranges::count(header.name, '/')) > limits::member_path_depth)
+    return failure("its path is over the limit of 4,096 bytes or 100 folders");
+  const std::string name = replace_all(header.name, "\\", "/");
+  if (leads_outside(name)) return failure("its path leads outside the package, so it was not read");
+
+  PackedMember member{header.kind, tidy_path("/" + name),
+                      header.kind == Kind::hard_link ? tidy_path("/" + header.target) : header.target};
+  if (member.kind == Kind::file) {
+    const Result<std::string_view> head = stream.read(head_size);
+    if (!head) return failure(head.error());
+    const Region start = Region::of_borrowed(*head);
+    const bool is_nested =
+        nested == Nested::kept && (has_package_name(member.path) || has_layer_name(member.path));
+    const bool is_whole = is_nested || sniff_binary_format(start) || is_bare_amd_code(start) ||
+                          (is_wanted_text(member.path) && header.size <= limits::package_text);
+    // Enough is kept of a damaged library to say what it is.
+    const bool is_little = has_shared_library_name(member.path);
+    Result<Region> bytes = is_whole ? keep(stream, *head, header.size)
+                                    : Region::of_memory(std::string(head->substr(0, is_little ? 32 : 0)));
+    if (!bytes) return failure(bytes.error());
+    member.bytes = *std::move(bytes);
+    if (!is_whole && !is_little) member.kind = Kind::unwanted;
+  }
+  const Result<void> added = tree.add(member);
+  return added ? added : give_up(added.error());
+}
+
+std::vector<std::string> Unpacker::unpack(const Region& archive, PackedTree& tree, Nested nested) {
+  constexpr size_t most_problems = 20;
+  std::vector<std::string> problems;
+  if (is_spent_) return {"it was not read, since the package is over its limits"};
+  ArchiveStream stream(archive, sniff_wrapping(archive).value_or(Wrapping::tar));
+  while (!is_spent_ && problems.size() < most_problems) {
+    const Result<std::optional<ArchiveStream::Header>> header = stream.next();
+    if (!header && problems.empty()) problems.push_back(header.error());
+    if (!header || !*header) break;
+    if (const Result<void> added = add_member(stream, **header, tree, nested); !added)
+      problems.push_back(formatted("member {}: {}", (*header)->name.substr(0, 200), added.error()));
+  }
+  return problems;
+}
+
+}  // namespace gpuwhy

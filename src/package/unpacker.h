@@ -1,0 +1,39 @@
+// Streams zip and tar archives into a PackedTree. Only binaries and the few text files that matter are kept:
+// in place where they are not compressed, and otherwise in one scratch file.
+#pragma once
+
+#include <memory>
+
+#include "base/file.h"
+#include "package/archive_stream.h"
+
+namespace gpuwhy {
+
+// One for each package that the user names, since what is nested in it shares its limits.
+class Unpacker {
+ public:
+  enum class Nested { dropped, kept };
+
+  // Counts a file from outside toward what may be unpacked.
+  void allow_for(uint64_t packed_size) { packed_size_ += packed_size; }
+  // Returns what went wrong. The members before that are in the tree.
+  std::vector<std::string> unpack(const Region& archive, PackedTree& tree, Nested nested);
+
+ private:
+  Result<void> charge(uint64_t bytes);
+  tl::unexpected<std::string> give_up(std::string why);
+  Result<Region> keep(ArchiveStream& stream, std::string_view head, uint64_t size);
+  Result<void> add_member(ArchiveStream& stream, const ArchiveStream::Header& header, PackedTree& tree,
+                          Nested nested);
+
+  std::unique_ptr<ScratchFile> scratch_;
+  uint64_t packed_size_ = 0;
+  uint64_t unpacked_size_ = 0;
+  uint64_t members_ = 0;
+  bool is_spent_ = false;
+};
+
+bool has_shared_library_name(std::string_view path);
+bool has_package_name(std::string_view path);
+
+}  // namespace gpuwhy

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "report/terminal.h"
+#include "rules/judge.h"
+
+namespace gpuwhy {
+
+struct Look {
+  const char* words;
+  Colour colour;
+};
+
+Look look_of(Verdict verdict);
+
+// `result` is the one that it belongs to.
+void write_finding(const Finding& finding, const Judgement& result, bool lists_everything, Terminal& out);
+
+}  // namespace gpuwhy

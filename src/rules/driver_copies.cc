@@ -1,0 +1,139 @@
+#include "base/format.h"
+#include "base/lists.h"
+#include "base/text.h"
+#include "knowledge/cuda_errors.h"
+#include "knowledge/drivers.h"
+#include "knowledge/libraries.h"
+#include "rules/load_advice.h"
+#include "rules/whole.h"
+
+namespace gpuwhy {
+namespace {
+
+using Kind = LoadFault::Kind;
+
+// A described machine brings its own driver, and a container's runtime brings the host's.
+bool is_displaced(const Subject& subject, const Machine& machine, const LoadFault& fault) {
+  const bool is_described = machine.origin == Machine::Origin::described && !machine.gpus.empty();
+  if (fault.path.empty()) return is_described && subject.is_on_this_machine;
+  return fault.place.is_system_wide() &&
+         (subject.kind == Subject::Kind::image || (is_described && subject.is_on_this_machine));
+}
+
+bool is_compat(const LoadFault& fault) {
+  return contains(fault.real_path, "compat") || contains(fault.path, "compat");
+}
+
+// Below, at or above zero, as the copy is older than, the same as or newer than the kernel module.
+std::optional<int> compare_with_module(const Version& copy, const Machine& machine) {
+  if (!machine.driver) return std::nullopt;
+  if (const std::optional<Version>& release = machine.driver->release)
+    return copy.is_surely_older_than(*release) ? -1 : (release->is_surely_older_than(copy) ? 1 : 0);
+  const Version cuda = branch_of(copy).cuda;
+  return cuda < machine.driver->cuda ? -1 : (cuda > machine.driver->cuda ? 1 : 0);
+}
+
+Finding wrong_driver(const Setting& setting, const LoadFault& fault, std::string id, std::string message,
+                     int error) {
+  Finding finding = finding_for(fault, std::move(id), std::move(message));
+  finding.cuda_error = error;
+  if (!fault.path.empty()) add_copy_evidence(fault, finding);
+  const std::string lasting = lasting_fix(fault);
+  if (!fault.path.empty())
+    finding.fixes = {lasting.empty() ? formatted("remove {}, and run sudo ldconfig", fault.path) : lasting};
+  add_remedy(setting, fault, finding);
+  return finding;
+}
+
+void judge_copy(const Setting& setting, const LoadFault& fault, Findings& findings) {
+  const std::optional<Version> release = release_of_driver_copy(fault.real_path);
+  if (!release || setting.gpu == nullptr) return;
+  const std::optional<int> order = compare_with_module(*release, setting.machine);
+  // The live probe has really started this copy.
+  const bool was_tried =
+      setting.subject.is_on_this_machine && setting.machine.driver_library == fault.real_path;
+  const int seen = was_tried && setting.machine.trouble ? setting.machine.trouble->error : 0;
+  const bool is_refused = seen == cuda_error::driver_mismatch || seen == cuda_error::compat_not_supported;
+  const bool would_work = order == 0 || (order.value_or(1) > 0 && takes_compat_driver(*setting.gpu));
+  if (was_tried ? !is_refused : would_work) return;
+
+  const std::string id = is_compat(fault) ? "driver.compat-misapplied" : "driver.version-mismatch";
+  if (order.value_or(1) < 0) {
+    const bool is_too_old = setting.cuda_major > branch_of(*release).cuda.major_number();
+    findings.push_back(wrong_driver(
+        setting, fault, id,
+        formatted("a libcuda of release {} loads, which is older than the installed driver", release->text()),
+        is_too_old ? cuda_error::insufficient_driver : cuda_error::driver_mismatch));
+    return;
+  }
+  findings.push_back(wrong_driver(
+      setting, fault, id,
+      formatted(
+          "a libcuda of release {} loads, and only data-centre GPUs take one that is newer than the driver",
+          release->text()),
+      is_refused ? seen : cuda_error::compat_not_supported));
+  findings.back().fixes.push_back(formatted("update the NVIDIA driver to {}", release->text()));
+  // Some workstation cards take one too.
+  if (!is_refused && (!order || !contains(setting.gpu->name, "GeForce"))) {
+    findings.back().severity = Severity::warning;
+    findings.back().confidence = Confidence::possible;
+  }
+}
+
+}  // namespace
+
+std::optional<Version> release_of_driver_copy(std::string_view real_path) {
+  const std::optional<Version> release = Version::parse(LibraryName(real_path).number);
+  return release && release->major_number() >= 100 ? release : std::nullopt;
+}
+
+bool takes_compat_driver(const Gpu& gpu) {
+  const std::string name = lower(gpu.name);
+  return !contains(name, "geforce") && !contains(name, "titan") && !contains(name, "quadro") &&
+         !contains(name, "rtx");
+}
+
+Machine as_seen_by(const Subject& subject, const Machine& machine) {
+  std::string copy = subject.image_compat_driver;
+  for (const Part& part : subject.parts) {
+    for (const LoadFault& fault : part.faults) {
+      if (fault.kind == Kind::driver_copy && !is_displaced(subject, machine, fault)) copy = fault.real_path;
+    }
+  }
+  Machine seen = machine;
+  for (const auto& [name, value] : subject.image_variables) {
+    if (name.starts_with("CUDA_")) seen.variables.try_emplace(name, value);
+  }
+  const std::optional<Version> release = release_of_driver_copy(copy);
+  if (release && compare_with_module(*release, machine) > 0 &&
+      std::ranges::all_of(machine.gpus, takes_compat_driver)) {
+    seen.driver->cuda = std::max(seen.driver->cuda, branch_of(*release).cuda);
+    seen.driver->may_support_more = is_newer_than_tables(*release);
+  }
+  return seen;
+}
+
+void judge_driver_copies(const Setting& setting, Findings& findings) {
+  for (const LoadFault& fault : setting.part.faults) {
+    if (is_displaced(setting.subject, setting.machine, fault)) continue;
+    if (fault.kind == Kind::stub)
+      findings.push_back(wrong_driver(setting, fault, "loader.stub-libcuda",
+                                      "the toolkit's link-time stub is loaded in place of the driver",
+                                      cuda_error::stub_library));
+    if (fault.kind == Kind::driver_copy) judge_copy(setting, fault, findings);
+    if (fault.kind != Kind::not_wsl) continue;
+    findings.push_back(wrong_driver(
+        setting, fault, "loader.wsl-libcuda",
+        fault.path.empty()
+            ? formatted("this is WSL, and Windows' libcuda in {} is not on the search path", fault.detail)
+            : "this is WSL, and a Linux libcuda loads in place of Windows' own",
+        fault.path.empty() ? cuda_error::insufficient_driver : cuda_error::no_device));
+    findings.back().confidence = Confidence::likely;
+    findings.back().fixes.push_back(
+        fault.path.empty()
+            ? formatted("echo {} | sudo tee /etc/ld.so.conf.d/wsl.conf && sudo ldconfig", fault.detail)
+            : "remove the Linux driver packages (nvidia-driver-*, libnvidia-compute-*); WSL needs none");
+  }
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,102 @@
+#include "rules/file_weights.h"
+
+#include <algorithm>
+#include <map>
+
+#include "knowledge/libraries.h"
+
+namespace gpuwhy {
+namespace {
+
+void keep_best_variants(const Subject& subject, const std::vector<Verdict>& verdicts,
+                        std::vector<Weight>& weights) {
+  std::map<std::string, size_t> best;
+  const auto rank = [&](size_t index) {
+    const std::string& path = subject.files[index].path;
+    return std::tuple(verdicts[index] == Verdict::no_gpu_code, verdicts[index],
+                      -static_cast<ptrdiff_t>(path.size()));
+  };
+  for (size_t index = 0; index < verdicts.size(); ++index) {
+    if (subject.files[index].variant_of.empty()) continue;
+    size_t& kept = best.try_emplace(subject.files[index].variant_of, index).first->second;
+    if (kept != index) weights[rank(index) <= rank(kept) ? std::exchange(kept, index) : index] = Weight::none;
+  }
+}
+
+}  // namespace
+
+std::vector<Weight> weigh_files(const Subject& subject, const std::vector<const Judgement*>& files,
+                                const std::vector<Verdict>& verdicts) {
+  std::vector<Weight> weights(files.size(), Weight::full);
+  const auto is_feature = [&](size_t index) {
+    return has_role(subject.files[index].path, LibraryRole::feature);
+  };
+  bool has_other_code = false;
+  for (size_t index = 0; index < files.size(); ++index)
+    has_other_code = has_other_code || (files[index]->kernel_count > 0 && !is_feature(index));
+  const bool is_shipped = subject.kind >= Subject::Kind::environment;
+  for (size_t index = 0; index < files.size(); ++index) {
+    const SubjectFile& file = subject.files[index];
+    if (files[index]->is_for_amd_only && is_shipped && has_other_code) weights[index] = Weight::none;
+    if (is_feature(index) && has_other_code && !file.is_linked_to_program && (is_shipped || !file.is_own))
+      weights[index] = Weight::optional;
+  }
+  for (const Part& part : subject.parts) {
+    const auto runs = [&](size_t index) {
+      return subject.files[index].is_own && verdicts[index] == Verdict::runs;
+    };
+    if (part.kind != Part::Kind::package || std::ranges::none_of(part.files, runs)) continue;
+    for (const size_t index : part.files) {
+      if (weights[index] == Weight::full && files[index]->is_for_single_architectures &&
+          files[index]->kernel_count > 0)
+        weights[index] = Weight::possible;
+    }
+  }
+  keep_best_variants(subject, verdicts, weights);
+  return weights;
+}
+
+Verdict weighed(Verdict verdict, Weight weight) {
+  if (weight == Weight::none) return Verdict::no_gpu_code;
+  if (weight == Weight::optional) return std::min(verdict, Verdict::runs);
+  return weight == Weight::possible && verdict == Verdict::fails ? Verdict::at_risk : verdict;
+}
+
+void combine_support(const Subject& subject, const std::vector<const Judgement*>& files, Judgement& whole) {
+  const auto first =
+      std::ranges::find_if(files, [](const Judgement* file) { return !file->support.empty(); });
+  if (first == files.end()) return;
+  const auto combine = [&](const auto& support_of) {
+    std::vector<Support> each;
+    std::vector<Verdict> verdicts;
+    for (const Judgement* file : files) verdicts.push_back(each.emplace_back(support_of(*file)).verdict);
+    const std::vector<Weight> weights = weigh_files(subject, files, verdicts);
+    Support all;
+    bool some_load = false;
+    for (size_t index = 0; index < files.size(); ++index) {
+      all.verdict = std::max(all.verdict, weighed(verdicts[index], weights[index]));
+      if (weights[index] < Weight::possible) continue;
+      all.by_jit = all.by_jit || each[index].by_jit;
+      all.oldest_driver = std::max(all.oldest_driver, each[index].oldest_driver);
+      some_load = some_load || each[index].in_part;
+    }
+    all.in_part = all.verdict == Verdict::fails && some_load;
+    if (all.verdict > Verdict::at_risk) all.oldest_driver.reset();
+    return all;
+  };
+  for (const Support& row : (*first)->support) {
+    whole.support.push_back(combine([&](const Judgement& file) {
+      const auto found = std::ranges::find(file.support, row.architecture, &Support::architecture);
+      return found != file.support.end() ? *found : Support{.verdict = Verdict::no_gpu_code};
+    }));
+    whole.support.back().architecture = row.architecture;
+  }
+  whole.runs_on_future_gpus =
+      combine([](const Judgement& file) {
+        return Support{.verdict = file.support.empty()
+                                      ? Verdict::no_gpu_code
+                                      : (file.runs_on_future_gpus ? Verdict::runs : Verdict::fails)};
+      }).verdict <= Verdict::at_risk;
+}
+
+}  // namespace gpuwhy

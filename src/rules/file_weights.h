@@ -1,0 +1,26 @@
+// How much each of a subject's files counts toward its verdict.
+#pragma once
+
+#include "rules/judge.h"
+#include "survey/subject.h"
+
+namespace gpuwhy {
+
+enum class Weight {
+  none,      // a build that its package would not pick, or code for another maker's GPUs
+  optional,  // a library that is called only where it works
+  possible,  // for single architectures, beside files that run; its package probably tests the GPU first
+  full,
+};
+
+// `verdicts` has one for each file.
+std::vector<Weight> weigh_files(const Subject& subject, const std::vector<const Judgement*>& files,
+                                const std::vector<Verdict>& verdicts);
+
+// What a file of that weight makes of its verdict.
+Verdict weighed(Verdict verdict, Weight weight);
+
+// The GPUs that the subject supports as a whole.
+void combine_support(const Subject& subject, const std::vector<const Judgement*>& files, Judgement& whole);
+
+}  // namespace gpuwhy

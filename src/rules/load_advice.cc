@@ -1,0 +1,143 @@
+#include "rules/load_advice.h"
+
+#include "base/escape.h"
+#include "base/format.h"
+#include "base/lists.h"
+#include "base/phrases.h"
+#include "base/text.h"
+#include "knowledge/drivers.h"
+#include "knowledge/libraries.h"
+
+namespace gpuwhy {
+namespace {
+
+std::string package_name(std::string_view pattern, const LoadFault& fault, std::optional<int> cuda) {
+  const bool needs_cuda =
+      contains(pattern, "{major}") || contains(pattern, "{-cu}") || contains(pattern, "{toolkit}");
+  if (needs_cuda && !cuda) return {};
+  const int major = cuda.value_or(0);
+  std::string name = replace_all(pattern, "{major}", std::to_string(major));
+  // From CUDA 13 on, the toolkit's wheels have no suffix.
+  name = replace_all(name, "{-cu}", major < 13 ? formatted("-cu{}", major) : "");
+  const std::string_view number = LibraryName(fault.library).number;
+  const std::optional<Version> exact =
+      major < 11 || contains(fault.library, "builtins") ? Version::parse(number) : std::nullopt;
+  const Version toolkit =
+      exact && exact->major_number() == major ? *exact : newest_toolkit_started_by({major, 0});
+  name = replace_all(name, "{toolkit}", formatted("{}-{}", major, toolkit.minor_number()));
+  return replace_all(name, "{number}", std::to_string(LibraryName(fault.library).major_number()));
+}
+
+}  // namespace
+
+Finding finding_for(const LoadFault& fault, std::string id, std::string message) {
+  Finding finding{.id = std::move(id), .message = std::move(message), .file = fault.needers.front()};
+  if (fault.needers.size() > 1) {
+    std::vector<std::string> names;
+    for (size_t index = 1; index < fault.needers.size(); ++index)
+      names.emplace_back(file_name(fault.needers[index]));
+    finding.evidence.push_back({"also", "needed by " + join_at_most(names, 3)});
+  }
+  return finding;
+}
+
+void add_copy_evidence(const LoadFault& fault, Finding& finding) {
+  finding.evidence.push_back({"loads", fault.path});
+  const Place& place = fault.place;
+  if (place.rule == FoundBy::cache) {
+    finding.evidence.push_back({"why", "/etc/ld.so.cache lists it first"});
+  } else if (!place.entry.empty() || place.rule == FoundBy::library_path) {
+    finding.evidence.push_back(
+        {"why",
+         formatted("{} has {}", place.setting(),
+                   place.entry.empty() ? "an empty entry, which means the current folder" : place.entry)});
+  }
+}
+
+void add_remedy(const Setting& setting, const LoadFault& fault, Finding& finding) {
+  if (!fault.remedy || fault.remedy->changes.empty()) return;
+  const bool is_image = setting.subject.kind == Subject::Kind::image;
+  std::vector<std::string> commands;
+  for (const auto& [name, value] : fault.remedy->changes) {
+    if (is_image) {
+      commands.push_back(formatted("-e {}={}", name, shell_word(value)));
+    } else {
+      commands.push_back(value.empty() ? "unset " + name
+                                       : formatted("export {}={}", name, shell_word(value)));
+    }
+  }
+  if (!fault.remedy->copy.empty())
+    finding.evidence.push_back({"good", fault.remedy->copy + ", which loads once the fix is applied"});
+  finding.fixes.insert(finding.fixes.begin(),
+                       is_image ? "give docker run " + join(commands, " ") : join(commands, "; "));
+}
+
+std::string lasting_fix(const LoadFault& fault) {
+  const Place& place = fault.place;
+  switch (place.rule) {
+    case FoundBy::rpath:
+    case FoundBy::runpath:
+      return formatted("link {} again without {} in its {}", file_name(place.owner), place.entry,
+                       name_of(place.rule));
+    case FoundBy::library_path:
+    case FoundBy::preload:
+      return formatted("for good, take {} off {} where it is set, as in ~/.bashrc",
+                       place.entry.empty() ? "the empty entry" : place.entry, name_of(place.rule));
+    case FoundBy::preload_file: return formatted("take {} out of /etc/ld.so.preload", place.entry);
+    case FoundBy::cache:
+      if (fault.path.starts_with("/lib") || fault.path.starts_with("/usr/lib")) return {};
+      return formatted("move {} away, or take its folder out of /etc/ld.so.conf.d; then run sudo ldconfig",
+                       shell_word(fault.path));
+    default: return {};
+  }
+}
+
+std::string pip_command(const Part& part, std::string_view verb) {
+  const std::string_view answer = verb == "uninstall" ? " -y" : "";
+  if (!part.python || part.python->executable.empty()) return formatted("pip {}{}", verb, answer);
+  if (part.python->is_made_by_uv)
+    return formatted("uv pip {} --python {}", verb, shell_word(part.python->executable));
+  return formatted("{} -m pip {}{}", shell_word(part.python->executable), verb, answer);
+}
+
+std::vector<std::string> supply_fixes(const Setting& setting, const LoadFault& fault) {
+  std::vector<std::string> fixes;
+  const KnownLibrary* library = known_library(fault.library);
+  if (library == nullptr) return fixes;
+  std::optional<int> cuda = cuda_major_of(fault.library);
+  for (const std::optional<int>& other : {fault.cuda_major, setting.part.cuda_major, setting.cuda_major})
+    cuda = cuda ? cuda : other;
+  const std::optional<PythonSetup>& python = setting.part.python;
+  std::string pip = package_name(library->pip, fault, cuda);
+  const int number = LibraryName(fault.library).major_number();
+  if (!pip.empty() && (library->name == "cuDNN" || library->name == "TensorRT"))
+    pip += formatted("=={}.*", number);
+  const std::string apt = package_name(library->apt, fault, cuda);
+  if (python && !pip.empty() && cuda >= 11)
+    fixes.push_back(formatted("{} --upgrade {}", pip_command(setting.part), shell_word(pip)));
+  if (!apt.empty())
+    fixes.push_back(formatted("sudo apt install {}{}", apt,
+                              library->is_from_nvidia() ? "  # from NVIDIA's CUDA repository" : ""));
+  if (!library->conda.empty() && (!python || python->is_conda) &&
+      (!library->is_from_nvidia() || cuda >= 11)) {
+    const bool is_split = !library->is_from_nvidia() || cuda >= 12 || !contains(library->apt, "{toolkit}");
+    const std::string command =
+        formatted("conda install -c conda-forge {}{}", is_split ? library->conda : "cudatoolkit",
+                  library->is_from_nvidia() ? formatted(" cuda-version={}", *cuda) : "");
+    fixes.insert(python ? fixes.begin() : fixes.end(), command);
+  }
+  return fixes;
+}
+
+Severity severity_in(const Setting& setting, const LoadFault& fault) {
+  const Part& part = setting.part;
+  if (part.kind != Part::Kind::package) return Severity::error;
+  const bool matters =
+      part.uses_gpu || part.is_asked_for || part.framework != nullptr || part.base != nullptr;
+  if (fault.stops_package && (matters || fault.kind != LoadFault::Kind::missing)) return Severity::error;
+  const bool is_basic =
+      fault.kind != LoadFault::Kind::missing || has_role(fault.library, LibraryRole::essential);
+  return matters && is_basic ? Severity::warning : Severity::note;
+}
+
+}  // namespace gpuwhy

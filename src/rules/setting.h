@@ -1,0 +1,44 @@
+// The families of rules that are about a whole subject, one file each.
+#pragma once
+
+#include "rules/judge.h"
+#include "survey/subject.h"
+
+namespace gpuwhy {
+
+// One part of a subject on one GPU, or on none.
+struct Setting {
+  const Subject& subject;
+  const Part& part;
+  const Machine& machine;
+  const Gpu* gpu;
+  std::vector<Capability> wanted;  // this GPU and the others that were asked about
+  std::optional<int> cuda_major;   // of the part's runtime
+  bool uses_jit = false;
+
+  bool is_described() const { return machine.origin == Machine::Origin::described && !machine.gpus.empty(); }
+};
+
+// missing_libraries.cc
+void judge_missing_libraries(const Setting& setting, Findings& findings);
+// wrong_copies.cc: a library that loads, and lacks what is asked of it.
+void judge_wrong_copies(const Setting& setting, Findings& findings);
+// device_links.cc
+void judge_device_links(const Setting& setting, Findings& findings);
+// driver_copies.cc: a libcuda that is not the installed driver's.
+void judge_driver_copies(const Setting& setting, Findings& findings);
+bool takes_compat_driver(const Gpu& gpu);
+// libcuda.so.550.54.14 gives its release.
+std::optional<Version> release_of_driver_copy(std::string_view real_path);
+// requirements.cc: what a package that is not installed will need.
+void judge_requirements(const Subject& subject, Findings& findings);
+// builds.cc: the wrong build of a Python package.
+void judge_build(const Setting& setting, Findings& findings);
+void judge_cuda_majors(const Subject& subject, Findings& findings);
+// For a prebuilt package that does not suit the GPU or the driver. Empty if the tables have no build that
+// does.
+std::vector<std::string> install_fixes(const Setting& setting);
+// container.cc
+void judge_container(const Subject& subject, const Machine& machine, const Gpu* gpu, Findings& findings);
+
+}  // namespace gpuwhy

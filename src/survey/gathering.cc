@@ -1,0 +1,103 @@
+#include "survey/gathering.h"
+
+#include <array>
+
+#include "base/format.h"
+#include "base/lists.h"
+#include "base/text.h"
+#include "knowledge/libraries.h"
+#include "package/unpacker.h"
+
+namespace gpuwhy {
+namespace {
+
+bool is_gpu_library(const std::string& name) {
+  const KnownLibrary* library = known_library(name);
+  return library != nullptr && library->is_for_gpus();
+}
+
+// NVIDIA's libraries with no sections for it only compile or dispatch.
+bool may_hold_gpu_code(const SharedObject& object) {
+  if (has_role(object.info.soname, LibraryRole::driver)) return false;
+  return object.has_gpu_code || (!is_from_nvidia(object.info.soname) &&
+                                 std::ranges::any_of(object.info.needed, [](const std::string& name) {
+                                   return LibraryName(name).stem == "cudart" ||
+                                          LibraryName(name).stem == "cuda";
+                                 }));
+}
+
+}  // namespace
+
+bool touches_gpu(const SharedObject& object) {
+  return object.has_gpu_code || std::ranges::any_of(object.info.needed, is_gpu_library);
+}
+
+std::string variant_key(std::string_view path) {
+  constexpr std::array<std::string_view, 6> markers = {"cuda", "cuda_v", "cuda_", "cu", "sm", "sm_"};
+  std::string key;
+  bool has_version = false;
+  while (!path.empty()) {
+    const std::string_view digits = leading_digits(path);
+    const auto precedes = [&](std::string_view marker) {
+      return key.ends_with(marker) &&
+             (key.size() == marker.size() || !is_letter(key[key.size() - marker.size() - 1]));
+    };
+    const bool is_version = digits.size() >= 2 && std::ranges::any_of(markers, precedes);
+    key += is_version ? '#' : path.front();
+    path.remove_prefix(is_version ? digits.size() : 1);
+    if (is_version && !consume(path, "a")) consume(path, "f");
+    has_version = has_version || is_version;
+  }
+  return has_version ? key : "";
+}
+
+bool Gathering::is_closed_to(const SharedObject& object) {
+  if (is_closed_) return true;
+  // musl's loader has other rules.
+  const auto is_musl = [](const std::string& name) { return contains(name, "musl"); };
+  if (is_musl(object.info.interpreter) || std::ranges::any_of(object.info.needed, is_musl)) return true;
+  DynamicInfo usual;
+  usual.machine = object.info.machine;
+  return subject_.kind != Subject::Kind::image && subject_.is_on_this_machine &&
+         !system_.glibc_for(usual).is_present && !system_.glibc_for(object.info).is_present;
+}
+
+SubjectFile& Gathering::add_file(const std::string& path, Part& part) {
+  const auto [entry, is_new] = file_indexes_.try_emplace(tree().find(path).id, subject_.files.size());
+  if (is_new) subject_.files.push_back({path});
+  if (is_new || !holds(part.files, entry->second)) part.files.push_back(entry->second);
+  return subject_.files[entry->second];
+}
+
+void Gathering::add_trial(Trial& trial, Part& part) {
+  const std::vector<Loaded>& files = trial.process.files();
+  for (size_t index = trial.first; index < files.size(); ++index) {
+    const Loaded& file = files[index];
+    if (!file.loads()) continue;
+    loaded_.insert(file.object->file.id);
+    part.uses_gpu = part.uses_gpu || touches_gpu(*file.object);
+    for (const std::string& name : file.object->info.needed) {
+      if (LibraryName(name).stem == "cudart")
+        part.cuda_majors.try_emplace(LibraryName(name).major_number(), file.path);
+    }
+    if (!may_hold_gpu_code(*file.object)) continue;
+    SubjectFile& added = add_file(contains(file.path, "/../") ? file.object->file.path : file.path, part);
+    added.is_linked_to_program =
+        added.is_linked_to_program || (part.kind == Part::Kind::program && holds(files[0].needs, index));
+  }
+  part.faults = std::move(trial.faults);
+  part.ignored_preloads = trial.process.ignored_preloads();
+  system_.release_symbols();
+}
+
+void Gathering::add_trouble(const FolderListing& listing) {
+  for (const auto& [folder, why] : listing.failures)
+    subject_.problems.push_back(formatted("cannot read {}: {}", folder, why));
+  for (const std::string& path : listing.oddities) {
+    const char* why = tree().find(path).kind == FileKind::loop ? "its symbolic links form a loop"
+                                                               : "it is a pipe or a device";
+    if (has_shared_library_name(path)) subject_.skipped.push_back(formatted("{}: {}", path, why));
+  }
+}
+
+}  // namespace gpuwhy

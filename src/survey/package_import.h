@@ -1,0 +1,43 @@
+// What importing one Python package would load.
+#pragma once
+
+#include "loader/remedies.h"
+#include "survey/package_set.h"
+
+namespace gpuwhy {
+
+class PackageImport {
+ public:
+  // `binaries` are those of the package's that are to be loaded.
+  PackageImport(System& system, const PackageSet& packages, const Distribution& package,
+                std::string interpreter, const std::vector<std::string>& binaries);
+
+  Trial load(const Environment& variables) const;
+
+  bool has_modules() const { return !modules_.empty(); }
+  // Says of each fault whether the package is of no use with it, and drops those of builds that it does not
+  // pick.
+  void weigh_faults(Trial& trial) const;
+
+ private:
+  void choose_entries(std::vector<std::string> binaries);
+  bool is_asked_for(const Distribution& holder) const;
+  std::optional<std::string> supply(const std::string& name, std::set<std::string>& unasked) const;
+  bool preloads(const Distribution& package) const;
+  void start_framework(Process& process, const Distribution& package) const;
+  void preload_nvidia_wheels(Process& process, const Distribution& package) const;
+  std::optional<Version> cudnn_built_with() const;
+
+  System& system_;
+  const PackageSet& packages_;
+  const Distribution& package_;
+  std::string interpreter_;
+  const Distribution* base_;
+  std::set<const Distribution*> closure_;
+  bool loads_libraries_itself_ = false;
+  std::set<std::string> modules_;
+  std::vector<std::string>
+      entries_;  // what Python or ctypes opens: modules, and libraries that no other needs
+};
+
+}  // namespace gpuwhy

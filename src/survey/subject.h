@@ -1,0 +1,67 @@
+// One thing that the user names, with all that it would load, as plain data for the rules.
+#pragma once
+
+#include <optional>
+
+#include "knowledge/frameworks.h"
+#include "loader/fault.h"
+#include "package/distributions.h"
+
+namespace gpuwhy {
+
+// A file whose GPU code is to be judged.
+struct SubjectFile {
+  std::string path;
+  bool is_own = false;  // of the subject, and not only loaded by it
+  bool is_linked_to_program = false;
+  std::string variant_of;  // the same for builds of one library among which their package chooses
+};
+
+// A program, a library, or a package: what is loaded into one process.
+struct Part {
+  enum class Kind { program, library, package };
+
+  Kind kind = Kind::program;
+  std::string name;  // a path, or a package's name
+  std::string version;
+  bool is_asked_for = false;  // by name, and not just found
+  bool uses_gpu = false;
+  bool has_gpu_code = false;  // of its own
+  bool is_extension = false;  // has a module for Python
+  bool is_closed = false;     // what it needs from outside is a requirement, since no system is at hand
+  std::vector<size_t> files;
+  std::vector<LoadFault> faults;
+  std::vector<std::string> ignored_preloads;
+  std::map<int, std::string> cuda_majors;  // of the runtimes in its process, each with a file that needs it
+
+  // Of a package.
+  const Framework* framework = nullptr;  // that it is, or is part of
+  const Framework* base = nullptr;       // that it extends
+  std::string base_version;
+  std::optional<int> cuda_major;
+  std::optional<int> base_cuda_major;
+  bool is_cpu_only = false;
+  std::vector<Requirement> requirements;
+  std::vector<std::pair<std::string, std::string>> overwritten;
+  std::optional<PythonSetup> python;
+  std::vector<std::string> family;  // the installed packages that would have to change with it
+
+  std::string title() const { return version.empty() ? name : name + " " + version; }
+};
+
+struct Subject {
+  enum class Kind { file, folder, environment, package, image };
+
+  Kind kind = Kind::file;
+  std::string path;
+  bool is_on_this_machine = true;  // not in a package, an image or another root
+  std::vector<SubjectFile> files;
+  std::vector<Part> parts;
+  std::optional<std::string> unreadable;  // why none of it can be judged
+  std::vector<std::string> problems;      // parts that could not be read
+  std::vector<std::string> skipped;
+  Environment image_variables;
+  std::string image_compat_driver;  // the real path of a libcuda that the container runtime may put first
+};
+
+}  // namespace gpuwhy

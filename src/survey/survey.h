@@ -1,0 +1,54 @@
+// From what the user names to Subjects: files, folders, environments, packages and images.
+#pragma once
+
+#include <functional>
+
+#include "loader/system.h"
+#include "survey/subject.h"
+
+namespace gpuwhy {
+
+class Unpacker;
+
+class Survey {
+ public:
+  // The tree holds the subject's files, and lasts only as long as the call.
+  using Visit = std::function<void(const Subject&, const FileTree&)>;
+
+  struct Setup {
+    Environment shell;
+    Environment overrides;  // these apply in packages and images too
+    bool is_this_machine = true;
+    std::string cpu;
+    CpuFeatures cpu_features;
+  };
+
+  Survey(const FileTree& tree, Setup setup, Visit visit);
+
+  void add_path(const std::string& path);
+  // With no packages named, all of them.
+  void add_python(const std::string& executable, const std::vector<std::string>& packages);
+
+ private:
+  struct Nesting {
+    Unpacker* unpacker = nullptr;  // null outside any package
+    int depth = 0;
+  };
+
+  Subject start(Subject::Kind kind, std::string path) const;
+  void fail(const std::string& path, std::string why) const;
+  void add_file(const std::string& path);
+  void add_folder(const std::string& path);
+  void add_archive(const Region& bytes, const std::string& name, Nesting nesting);
+  void add_unpacked(Subject subject, const FileTree& tree, Nesting nesting);
+  void add_images(const FileTree& layout, const std::string& folder, const std::string& name,
+                  Nesting nesting);
+
+  const FileTree& tree_;
+  Setup setup_;
+  Visit visit_;
+  Environment variables_;
+  System system_;
+};
+
+}  // namespace gpuwhy
