@@ -1,9 +1,13 @@
 """Runs libFuzzer targets, seeded from the fixtures. Usage: fuzz.py BUILD_FOLDER SECONDS TARGET..."""
 
+import io
+import json
 import os
 import re
 import subprocess
 import sys
+import tarfile
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,19 +21,86 @@ TEXT_SEEDS = [
     b"0,GPU-1a",
     b"libcudart.so.12",
 ]
+SITE = "lib/python3.11/site-packages"
+CONFIG = {"config": {"Env": ["NVIDIA_REQUIRE_CUDA=cuda>=12.4 brand=tesla,driver>=470"], "Entrypoint": ["/a.so"]}}
+# A name that ends in .so gets a real library for its content.
+WHEEL = {
+    "a-1.dist-info/METADATA": "Name: a\nVersion: 1\nRequires-Dist: torch (==2.4.0); extra == 'b'\n",
+    "a-1.dist-info/RECORD": "a/liba_cuda124.so,sha256=0,10\n",
+    "a/liba_cuda124.so": "",
+    "info/index.json": json.dumps({"name": "a", "version": "1", "depends": ["cuda-version >=12"]}),
+}
+ENVIRONMENT = {
+    "pyvenv.cfg": "home = /usr/bin\nversion = 3.11.2\ninclude-system-site-packages = true\n",
+    "conda-meta/a-1-0.json": json.dumps({"files": ["lib/liba.so"]}),
+    "lib/liba.so": "",
+    "etc/ld.so.conf": "include /etc/*.conf\n/lib\n",
+    f"{SITE}/a.pth": "/lib\n",
+    f"{SITE}/torch/version.py": "cuda = None\n",
+    f"{SITE}/torch/.wh.gone": "",
+    f"{SITE}/torch-2.6.0+cpu.dist-info/METADATA": "Requires-Dist: nvidia-cudnn-cu12==9.1.0\n",
+    **{f"{SITE}/{name}": content for name, content in WHEEL.items()},
+}
+DOCKER = {
+    "manifest.json": json.dumps([{"Config": "c.json", "RepoTags": ["a"], "Layers": ["1/layer.tar"]}]),
+    "c.json": json.dumps(CONFIG),
+}
+OCI = {
+    "oci-layout": "{}",
+    "index.json": json.dumps({"manifests": [{"digest": "s:m", "platform": {"architecture": "amd64"}}]}),
+    "blobs/s/m": json.dumps({"config": {"digest": "s:c"}, "layers": [{"digest": "s:l"}]}),
+    "blobs/s/c": json.dumps(CONFIG),
+}
+
+
+def as_text(files: dict[str, str]) -> bytes:
+    entries = [f"\f{'b' if name.endswith('.so') else 'f'}{name}\n{content}" for name, content in files.items()]
+    return "".join(["\fn\n\fllib64\nlib", *entries]).encode()
+
+
+def as_tar(files: dict[str, bytes], compression: str = "") -> bytes:
+    packed = io.BytesIO()
+    with tarfile.TarFile.open(fileobj=packed, mode=f"w:{compression}") as archive:  # type: ignore[call-overload]
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return packed.getvalue()
+
+
+def package_seeds() -> list[bytes]:
+    def filled(files: dict[str, str]) -> dict[str, bytes]:
+        library = (FIXTURES / "files/libstatic-runtime.so").read_bytes()
+        return {name: library if name.endswith(".so") else content.encode() for name, content in files.items()}
+
+    layer = as_tar(filled({"a.so": "", "b/.wh..wh..opq": ""}))
+    archives = [as_tar({**filled(DOCKER), "1/layer.tar": layer}), as_tar({**filled(OCI), "blobs/s/l": layer})]
+    archives += [as_tar(filled(WHEEL), compression) for compression in ("", "gz", "bz2", "xz")]
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w", method) as wheel:
+            for name, content in filled(WHEEL).items():
+                wheel.writestr(name, content)
+        archives.append(packed.getvalue())
+    return archives
 
 
 def seeds(target: str) -> list[bytes]:
     """Each target passes over the files that are not in its format."""
     if target == "text":
         return TEXT_SEEDS
+    if target == "tree":
+        return [as_text(files) for files in (WHEEL, ENVIRONMENT, DOCKER, OCI)]
+    if target == "package":
+        return package_seeds()
     files = [path.read_bytes() for folder in ("files", "programs") for path in sorted((FIXTURES / folder).iterdir())]
     fatbins = []
     for content in files:
         for match in re.finditer(re.escape(FATBIN_SIGNATURE), content):
             size = int.from_bytes(content[match.end() : match.end() + 8], "little")
             fatbins.append(content[match.start() : match.end() + 8 + size])
-    return files + fatbins
+    cache = Path("/etc/ld.so.cache")
+    return files + fatbins + ([cache.read_bytes()] if target == "loader" and cache.exists() else [])
 
 
 def fuzz(build: Path, seconds: int, target: str) -> bool:

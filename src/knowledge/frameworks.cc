@@ -38,8 +38,7 @@ FrameworkBuild parse_build(const TableRow& row) {
   return build;
 }
 
-template <typename Test>
-const Framework* find_framework(Test test) {
+const Framework* find_framework(const std::function<bool(const Framework&)>& test) {
   static const std::vector<Framework> rows = load_table("frameworks", parse_framework);
   const auto found = std::ranges::find_if(rows, test);
   return found == rows.end() ? nullptr : &*found;

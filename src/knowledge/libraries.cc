@@ -44,9 +44,9 @@ LibraryName::LibraryName(std::string_view path) : stem(file_name(path)) {
   if (suffix != std::string_view::npos) number = stem.substr(std::min(suffix + 4, stem.size()));
   stem = stem.substr(0, suffix);
   consume(stem, "lib");
-  // auditwheel gives the libraries that it bundles a hash of 8 digits.
+  // Wheels give the libraries that they bundle a hash of 8 digits.
   if (stem.size() > 9 && stem.find_last_not_of("0123456789abcdef") == stem.size() - 9 &&
-      stem[stem.size() - 9] == '-')
+      contains("-.", stem.substr(stem.size() - 9, 1)))
     stem.remove_suffix(9);
 }
 

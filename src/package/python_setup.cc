@@ -44,7 +44,7 @@ void add_sites_of(const FileTree& tree, const std::string& prefix, PythonSetup& 
   // Debian's come first and last; the rest are everybody's, and Windows'.
   for (const std::string& pattern :
        {formatted("local/lib/python{}/dist-packages", version),
-        formatted("lib64/python{}/site-packages", version), formatted("lib/python{}/site-packages", version),
+        formatted("lib/python{}/site-packages", version), formatted("lib64/python{}/site-packages", version),
         formatted("lib/python{}t/site-packages", version), std::string("Lib/site-packages"),
         std::string("lib/python3/dist-packages")}) {
     for (const std::string& folder : tree.glob(join_path(prefix, pattern))) add_site(tree, folder, python);

@@ -7,6 +7,8 @@
 #include "report/check_report.h"
 #include "report/inspect_report.h"
 #include "rules/reading_plan.h"
+#include "rules/whole.h"
+#include "survey/survey.h"
 
 namespace gpuwhy {
 namespace {
@@ -32,6 +34,28 @@ void render_inspection(const Program& program) {
 }
 
 }  // namespace
+
+void exercise_path(const FileTree& tree, const std::string& path) {
+  const Machine machine = machine_with({61}, Driver{Version(535), Version(12, 2)}, {});
+  CheckReport report;
+  const auto visit = [&](const Subject& subject, const FileTree& its_tree) {
+    std::vector<std::vector<Judgement>> files;
+    for (const SubjectFile& file : subject.files) {
+      const Result<Region> bytes = its_tree.open(file.path);
+      const Result<Program> program =
+          bytes ? read_program(*bytes, "/nonexistent/input") : failure(bytes.error());
+      files.push_back(program ? judge(*program, as_seen_by(subject, machine))
+                              : std::vector{judge_unreadable(file.path, program.error())});
+    }
+    report.results.push_back(judge_whole(subject, machine, files, {}).front());
+    if (!subject.problems.empty() && report.results.back().verdict < Verdict::unknown) std::abort();
+  };
+  Survey(tree, {.overrides = {{"LD_LIBRARY_PATH", "/opt/lib:$ORIGIN"}}, .is_this_machine = false}, visit)
+      .add_path(path);
+  Terminal out(Colours::on);
+  write_check_text(report, out);
+  check_json(report);
+}
 
 std::optional<Verdict> exercise_file(std::string_view bytes) {
   // A thin archive's members are looked for in a folder that does not exist.
