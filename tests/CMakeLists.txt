@@ -18,6 +18,12 @@ foreach(library cuda nvidia-ml)
                                                    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fakes/${library})
 endforeach()
 
+foreach(major 12 13)
+  add_library(fake_runtime_${major} SHARED fakes/fake_runtime.cc)
+  set_target_properties(fake_runtime_${major} PROPERTIES OUTPUT_NAME cudart SUFFIX .so.${major}
+                                                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fakes/runtime)
+endforeach()
+
 # Each file drives the real program. One whose tests all skip exits with 77.
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script IN LISTS scripts)

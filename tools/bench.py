@@ -13,6 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 RUNS = 5
+ENVIRONMENT_RUNS = 3
+ENVIRONMENT_MEGABYTES = 512
+TORCH = "torch==2.16.0"
 OUR_RUNS_FOR_EACH = 5  # ours are short, and so noisier
 
 
@@ -60,10 +63,10 @@ WORKS = [
 ]
 
 
-def seconds_for(command: list[str]) -> float:
+def seconds_for(command: list[str], may_fail: bool = False) -> float:
     with tempfile.TemporaryFile() as output:
         start = time.perf_counter()
-        subprocess.run(command, stdout=output, check=True)
+        subprocess.run(command, stdout=output, stderr=output if may_fail else None, check=not may_fail)
         return time.perf_counter() - start
 
 
@@ -96,6 +99,44 @@ def measure(work: Work, gpuwhy: str, cache: Path) -> bool:
     return is_met
 
 
+def fetch_environment(cache: Path) -> Path:
+    venv = cache / "bench" / TORCH.replace("==", "-")
+    if not (venv / "bin/torchrun").exists():
+        print(f"bench: fetching {TORCH}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+        subprocess.run([venv / "bin/pip", "install", "-q", TORCH, "numpy"], stdout=sys.stderr, check=True)
+    return venv
+
+
+def measure_environment(gpuwhy: str, cache: Path) -> bool:
+    venv = fetch_environment(cache)
+    ours = [gpuwhy, "check", str(venv), "--gpu", "H100"]
+    importing = [str(venv / "bin/python"), "-c", "import torch"]
+    libraries = [path for path in (venv / "lib").rglob("*.so*") if path.is_file() and not path.is_symlink()]
+    listings = [[str(CUOBJDUMP.fetch(cache)), "-lelf", "-lptx", str(path)] for path in libraries]
+    memory = peak_megabytes(ours)
+    seconds_for(importing)
+    our_times, import_times, listing_times = [], [], []
+    for _ in range(ENVIRONMENT_RUNS):
+        # cuobjdump counts a file with no GPU code as an error.
+        listing_times.append(sum(seconds_for(listing, may_fail=True) for listing in listings))
+        for _ in range(OUR_RUNS_FOR_EACH):
+            our_times.append(seconds_for(ours))
+            import_times.append(seconds_for(importing))
+    our_time = statistics.median(our_times)
+    are_met = []
+    print(f"\nAn environment of {TORCH}, with {len(libraries)} shared objects\n")
+    print("| gpuwhy | Against | Ratio | Target |\n|---|---|---|---|")
+    for name, times, least in [("cuobjdump -lelf -lptx", listing_times, 20), ("import torch", import_times, 1)]:
+        ratio = statistics.median(times) / our_time
+        are_met.append(ratio >= least and memory < ENVIRONMENT_MEGABYTES)
+        print(
+            f"| {our_time * 1000:,.0f} ms, {memory:,.0f} MB | `{name}` {statistics.median(times):.2f} s | {ratio:.1f}× "
+            f"| {least}×, {ENVIRONMENT_MEGABYTES} MB: {'met' if are_met[-1] else 'MISSED'} |"
+        )
+    return all(are_met)
+
+
 def main() -> int:
     gpuwhy, cache = sys.argv[1], Path(sys.argv[2])
     for package in (CUOBJDUMP, CUBLASLT, LIBTORCH):
@@ -103,6 +144,7 @@ def main() -> int:
     print(f"Medians of {RUNS} runs of cuobjdump and {RUNS * OUR_RUNS_FOR_EACH} of gpuwhy, on {os.cpu_count()} cores\n")
     print("| Work | File | gpuwhy | cuobjdump | Ratio | Target |\n|---|---|---|---|---|---|", flush=True)
     are_met = [measure(work, gpuwhy, cache) for work in WORKS]
+    are_met.append(measure_environment(gpuwhy, cache))
     return 0 if all(are_met) else 1
 
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/encoding.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "binary/archive.h"
 #include "binary/elf.h"
@@ -77,6 +78,21 @@ bool is_bare_amd_code(const Region& file) {
   const ByteView head = file.read_at_most(0, 64, "file header", buffer);
   return elf_machine(head) == elf::machine_amdgpu || head.bytes().starts_with("__CLANG_OFFLOAD_BUNDLE__") ||
          head.bytes().starts_with("CCOB");
+}
+
+bool is_foreign_by_design(const Region& file) {
+  constexpr std::array<std::string_view, 8> starts = {"INPUT",
+                                                      "GROUP",
+                                                      "OUTPUT_FORMAT",
+                                                      "/*",
+                                                      "\xCF\xFA\xED\xFE",
+                                                      "\xCE\xFA\xED\xFE",
+                                                      "\xCA\xFE\xBA\xBE",
+                                                      "\0\5\26\7"sv};
+  Buffer buffer;
+  const ByteView head = file.read_at_most(0, 32, "file header", buffer);
+  return starts_with_any(head.bytes(), starts) ||
+         (head.bytes().starts_with(elf::magic) && is_big_endian_elf(head));
 }
 
 std::string describe_other_format(const Region& file) {

@@ -15,6 +15,9 @@ std::optional<FileFormat> sniff_format(const Region& file);
 // A code object or offload bundle for AMD GPUs, with no host file around it.
 bool is_bare_amd_code(const Region& file);
 
+// A linker script or another system's binary: no damage, even under the name of a shared library.
+bool is_foreign_by_design(const Region& file);
+
 // For a file in none of our formats: what it seems to be, and what to try instead.
 std::string describe_other_format(const Region& file);
 

@@ -10,6 +10,7 @@
 #include "cli/status_line.h"
 #include "cli/system_view.h"
 #include "knowledge/gpu_names.h"
+#include "knowledge/projects.h"
 #include "machine/described.h"
 #include "machine/probe.h"
 #include "report/check_report.h"
@@ -90,7 +91,7 @@ class Check {
         add_unreadable(subject.path, program.error());
         return;
       }
-      if (program) read_facts(*program);
+      if (program) read_facts(*program, file);
       judged.push_back(program
                            ? judge_everywhere(*program, subject)
                            : decltype(judged)::value_type{{judge_unreadable(file.path, program.error())}});
@@ -129,23 +130,23 @@ class Check {
     return machines_;
   }
 
-  void read_needed_symbols(Program& program) {
+  void read_needed_symbols(Program& program, const SubjectFile& file) {
     if (program.units.empty()) return;
-    std::vector<ImageRequest> requests =
-        options_.is_strict ? every_image(program, Depth::whole) : images_to_read(program, machines());
-    read_symbols(program, std::move(requests),
+    const auto plan =
+        !file.is_own && is_vendor_library(program.soname) ? fewest_images_to_read : images_to_read;
+    read_symbols(program, options_.is_strict ? every_image(program, Depth::whole) : plan(program, machines()),
                  status_.begin(formatted("reading {}", file_name(program.path))));
   }
 
-  void read_facts(Program& program) {
-    status_.begin(formatted("reading {}", file_name(program.path)));
+  void read_facts(Program& program, const SubjectFile& file) {
+    begin(program.path);
     read_host_code(program);
-    read_needed_symbols(program);
+    read_needed_symbols(program, file);
     find_unregistered_kernels(program);
     // Loose units decide nothing in a file that has others, and finding them means searching all its data.
     if (!program.has_registered_kernels() || options_.loads) {
       add_loose_units(program);
-      read_needed_symbols(program);
+      read_needed_symbols(program, file);
     }
   }
 

@@ -8,7 +8,7 @@
 namespace gpuwhy {
 
 struct ProjectFix {
-  std::string_view text;  // with {number}, {dotted} and {toolkits} to fill in
+  std::string_view text;  // with placeholders, which docs/developing.md lists
   bool rebuilds = false;
 };
 

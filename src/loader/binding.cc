@@ -37,12 +37,12 @@ class Scope {
 
 void for_each_binding(const Process& process, size_t first,
                       const std::function<void(const Binding&)>& visit) {
-  std::optional<Scope> scope;
+  std::unique_ptr<Scope> scope;
   for (size_t user = first; user < process.files().size(); ++user) {
     const Loaded& file = process.files()[user];
     const DynamicSymbols* symbols = file.loads() ? process.system().symbols(*file.object) : nullptr;
     if (symbols == nullptr) continue;
-    if (!scope || scope->group() != file.group) scope.emplace(process, file.group);
+    if (!scope || scope->group() != file.group) scope = std::make_unique<Scope>(process, file.group);
     for (const SymbolUse& symbol : symbols->uses()) {
       const bool stays_home = symbol.is_own && file.object->info.binds_to_itself;
       visit({user, symbol, stays_home ? user : scope->definer_of(symbol, user), scope->is_whole()});

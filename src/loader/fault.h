@@ -53,6 +53,7 @@ struct LoadFault {
 
   // From the survey of a package.
   bool stops_package = true;
+  bool is_of_variants = false;  // met only in builds among which the package chooses
 };
 
 }  // namespace gpuwhy

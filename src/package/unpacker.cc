@@ -55,12 +55,12 @@ bool has_package_name(std::string_view path) {
                                                   "*.tar.bz2", "*.tar.xz", "*.tar.zst"});
 }
 
-tl::unexpected<std::string> Unpacker::give_up(std::string why) {
+tl::unexpected<std::string> PackageUnpacker::give_up(std::string why) {
   is_spent_ = true;
   return failure(std::move(why));
 }
 
-Result<void> Unpacker::charge(uint64_t bytes) {
+Result<void> PackageUnpacker::charge(uint64_t bytes) {
   const uint64_t most = limits::package_unpacked(packed_size_);
   if (bytes > most - unpacked_size_) {
     return give_up(
@@ -71,7 +71,7 @@ Result<void> Unpacker::charge(uint64_t bytes) {
   return {};
 }
 
-Result<Region> Unpacker::keep(ArchiveStream& stream, std::string_view head, uint64_t size) {
+Result<Region> PackageUnpacker::keep(ArchiveStream& stream, std::string_view head, uint64_t size) {
   if (stream.in_place()) return *stream.in_place();
   if (!scratch_) {
     Result<std::unique_ptr<ScratchFile>> created = ScratchFile::create();
@@ -89,8 +89,8 @@ Result<Region> Unpacker::keep(ArchiveStream& stream, std::string_view head, uint
   return Region::of_part(scratch_->contents(), start, copied);
 }
 
-Result<void> Unpacker::add_member(ArchiveStream& stream, const ArchiveStream::Header& header,
-                                  PackedTree& tree, Nested nested) {
+Result<void> PackageUnpacker::add_member(ArchiveStream& stream, const ArchiveStream::Header& header,
+                                         PackedTree& tree, Nested nested) {
   constexpr uint64_t header_size = 512;
   if (++members_ > limits::package_members)
     return give_up("the package is over the limit of 2,000,000 members");
@@ -125,7 +125,7 @@ Result<void> Unpacker::add_member(ArchiveStream& stream, const ArchiveStream::He
   return added ? added : give_up(added.error());
 }
 
-std::vector<std::string> Unpacker::unpack(const Region& archive, PackedTree& tree, Nested nested) {
+std::vector<std::string> PackageUnpacker::unpack(const Region& archive, PackedTree& tree, Nested nested) {
   constexpr size_t most_problems = 20;
   std::vector<std::string> problems;
   if (is_spent_) return {"it was not read, since the package is over its limits"};

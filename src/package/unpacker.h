@@ -10,7 +10,7 @@
 namespace gpuwhy {
 
 // One for each package that the user names, since what is nested in it shares its limits.
-class Unpacker {
+class PackageUnpacker {
  public:
   enum class Nested { dropped, kept };
 

@@ -61,6 +61,16 @@ std::string describe_contents(const Judgement& result) {
   return text;
 }
 
+// Equal for results that would be told in the same words.
+std::vector<std::string> gist_of(const Judgement& result) {
+  std::vector<std::string> gist = {result.path};
+  for (const Finding& finding : result.findings) {
+    gist.push_back(finding.message + join(finding.fixes));
+    for (const Evidence& evidence : finding.evidence) gist.push_back(evidence.text);
+  }
+  return gist;
+}
+
 class CheckWriter {
  public:
   CheckWriter(const CheckReport& report, Terminal& out)
@@ -82,9 +92,16 @@ class CheckWriter {
     std::ranges::stable_sort(entries_, std::greater(),
                              [](const Entry& entry) { return entry.judgement->verdict; });
     bool is_after_list_line = false;
+    std::set<std::vector<std::string>> told;
     for (const Entry& entry : entries_) {
       const bool is_brief = entry.judgement->verdict <= Verdict::runs || lacks_only_a_gpu(*entry.judgement);
       if (is_brief && has_matrix) continue;
+      if (!is_brief && !told.insert(gist_of(*entry.judgement)).second) {
+        out_.line();
+        write_headline(entry);
+        out_.line(", for the same reasons");
+        continue;
+      }
       if (!is_brief || !is_after_list_line) out_.line();
       is_brief ? write_in_brief(entry) : write_in_full(entry);
       is_after_list_line = is_brief;
@@ -168,12 +185,16 @@ class CheckWriter {
         result.parts.size() == 1 && (result.parts[0].name == result.path || entries_.size() > 1);
     if (result.parts.empty() || is_the_whole) return;
     out_.line();
+    const bool has_long_verdict = std::ranges::any_of(result.parts, [](const PartVerdict& part) {
+      return part.verdict == Verdict::at_risk || part.verdict == Verdict::unknown;
+    });
+    const int width = has_long_verdict ? 11 : 9;
     const size_t shown =
         report_.lists_everything || result.parts.size() <= most + 1 ? result.parts.size() : most;
     for (size_t index = 0; index < shown; ++index) {
       const PartVerdict& part = result.parts[index];
       const bool awaits_gpu = !result.gpu && part.verdict == Verdict::unknown;
-      out_.add("  ").add(awaits_gpu ? "" : std::string(look_of(part.verdict).words) + "  ",
+      out_.add("  ").add(awaits_gpu ? "" : formatted("{:<{}}", look_of(part.verdict).words, width),
                          look_of(part.verdict).colour);
       out_.add(part.version.empty() ? part.name : part.name + " " + part.version);
       out_.line(part.kernel_count == 0 ? ""

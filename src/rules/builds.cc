@@ -24,8 +24,10 @@ std::optional<int> misfit_of(const FrameworkBuild& build, const Setting& setting
     return std::nullopt;
   int misfit = build.needs_system_cuda ? 1 : 0;
   for (const Capability gpu : gpus) {
-    const std::optional<Driver> driver =
-        setting.machine.driver ? setting.machine.driver : last_driver_for(gpu);
+    std::optional<Driver> driver = setting.machine.driver ? setting.machine.driver : last_driver_for(gpu);
+    // A driver that is older than the GPU has to be updated whatever is installed.
+    const Architecture* architecture = find_architecture(gpu);
+    if (driver && architecture != nullptr) driver->cuda = std::max(driver->cuda, architecture->first_toolkit);
     if (is_tegra(gpu) || gpu == Capability{121} ||
         (driver && driver->cuda.major_number() < build.cuda.major_number()))
       return std::nullopt;

@@ -67,7 +67,7 @@ void judge_branch(const Situation& situation, Findings& findings) {
   const std::optional<Version>& last = architecture->last_driver_branch;
   const bool is_too_new = last && (driver->release ? branch_of(*driver->release).branch > *last
                                                    : driver->cuda > branch_of(*last).cuda);
-  Finding finding{.id = "driver.wrong-branch", .cuda_error = cuda_error::no_device};
+  Finding finding{.id = "driver.wrong-branch", .cuda_error = cuda_error::no_device, .is_about_machine = true};
   if (is_too_new) {
     finding.message = formatted("{} no longer supports {} GPUs", driver->label(), architecture->family);
     finding.evidence = {{"needs", formatted("branch {} or an older one", last->text())}};

@@ -8,13 +8,12 @@
 namespace gpuwhy {
 namespace {
 
-void keep_best_variants(const Subject& subject, const std::vector<Verdict>& verdicts,
-                        std::vector<Weight>& weights) {
+void keep_best_variants(const Subject& subject, const std::vector<const Judgement*>& files,
+                        const std::vector<Verdict>& verdicts, std::vector<Weight>& weights) {
   std::map<std::string, size_t> best;
   const auto rank = [&](size_t index) {
-    const std::string& path = subject.files[index].path;
-    return std::tuple(verdicts[index] == Verdict::no_gpu_code, verdicts[index],
-                      -static_cast<ptrdiff_t>(path.size()));
+    return std::tuple(verdicts[index] == Verdict::no_gpu_code, verdicts[index], files[index]->findings.size(),
+                      !files[index]->oldest_driver, files[index]->oldest_driver);
   };
   for (size_t index = 0; index < verdicts.size(); ++index) {
     if (subject.files[index].variant_of.empty()) continue;
@@ -52,7 +51,7 @@ std::vector<Weight> weigh_files(const Subject& subject, const std::vector<const 
         weights[index] = Weight::possible;
     }
   }
-  keep_best_variants(subject, verdicts, weights);
+  keep_best_variants(subject, files, verdicts, weights);
   return weights;
 }
 
@@ -76,7 +75,9 @@ void combine_support(const Subject& subject, const std::vector<const Judgement*>
     for (size_t index = 0; index < files.size(); ++index) {
       all.verdict = std::max(all.verdict, weighed(verdicts[index], weights[index]));
       if (weights[index] < Weight::possible) continue;
-      all.by_jit = all.by_jit || each[index].by_jit;
+      all.by_jit =
+          all.by_jit ||
+          (each[index].by_jit && (subject.files[index].is_own || !is_from_nvidia(subject.files[index].path)));
       all.oldest_driver = std::max(all.oldest_driver, each[index].oldest_driver);
       some_load = some_load || each[index].in_part;
     }

@@ -33,8 +33,9 @@ struct Finding {
   std::vector<std::string> symbols;  // mangled; those that are not found
   std::vector<std::string> units;    // one line for each
   bool leaves_verdict_open = false;
-  std::string file;     // empty if it is about all that was named
-  std::string package;  // with its version
+  bool is_about_machine = false;  // so no other build would help
+  std::string file;               // empty if it is about all that was named
+  std::string package;            // with its version
 };
 
 // A finding that says what is missing for a verdict.

@@ -154,6 +154,14 @@ std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability g
   }
   if (loading_cores.empty()) return excuses;  // the file does not support this GPU
 
+  // cuSOLVER has a unit for each generation, each with its PTX, which a later GPU with its own unit never
+  // needs.
+  const auto is_for_one_generation = [&](size_t index) {
+    return shapes_[index].span == 1 && !is_core(index);
+  };
+  const bool has_own_variant = std::ranges::any_of(judged_, [&](size_t index) {
+    return is_for_one_generation(index) && fates[index].outcome == Outcome::native;
+  });
   std::optional<std::unordered_set<std::string_view>> loading_kernels;
   const auto has_twin = [&](std::string_view kernel) {
     if (!loading_kernels) {
@@ -172,6 +180,9 @@ std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability g
     if (program_.units[index].has_kernels() &&
         std::ranges::all_of(program_.units[index].kernels(), has_twin)) {
       excuse = Excuse::twin;
+    } else if (fates[index].obstacle == Obstacle::ptx_too_new && is_for_one_generation(index) &&
+               has_own_variant) {
+      excuse = Excuse::dispatch;
     } else if (is_floor(index, loading_cores, gpu)) {
       excuse = Excuse::floor;
     }

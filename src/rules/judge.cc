@@ -65,7 +65,12 @@ class FileJudge {
         options_.observe_loads && !machine_.trouble ? options_.observe_loads(gpu) : LoadResults();
     if (options_.observe_loads && !machine_.trouble)
       judgement.load = compare_loads(program_, loads, situation.fates);
-    situation.excuses = intent_.excuses(situation.fates, gpu.capability);
+    // Under a driver that loads nothing, no unit would look meant for another GPU.
+    const bool cannot_start = driver_is_too_old_to_start(program_, situation.conditions);
+    situation.excuses = intent_.excuses(
+        cannot_start ? predict_fates(program_, {gpu.capability, std::nullopt, situation.conditions.jit})
+                     : situation.fates,
+        gpu.capability);
 
     Findings& findings = judgement.findings;
     judge_driver_age(situation, findings);

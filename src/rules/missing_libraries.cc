@@ -153,8 +153,8 @@ void judge_missing_libraries(const Setting& setting, Findings& findings) {
   const size_t first = findings.size();
   for (const LoadFault& fault : setting.part.faults) {
     const bool is_drivers = has_role(fault.library, LibraryRole::driver);
-    if (fault.kind == Kind::unloadable && !(is_drivers && setting.is_described()))
-      findings.push_back(unloadable_finding(setting, fault));
+    const bool is_seen_to = is_drivers && (setting.is_described() || setting.machine.trouble);
+    if (fault.kind == Kind::unloadable && !is_seen_to) findings.push_back(unloadable_finding(setting, fault));
     if (fault.kind == Kind::unasked) add_or_merge(unasked_finding(setting, fault), fault, first, findings);
     if (fault.kind != Kind::missing || setting.part.is_closed) continue;
     if (!is_drivers) add_or_merge(missing_finding(setting, fault), fault, first, findings);

@@ -36,16 +36,32 @@ void request_chosen(const Program& program, const Conditions& conditions,
   }
 }
 
+std::vector<ImageRequest> chosen_images(const Program& program, const std::vector<Machine>& machines) {
+  std::vector<ImageRequest> requests;
+  for (const Machine& machine : machines) {
+    for (const Gpu& gpu : machine.gpus)
+      request_chosen(program, {gpu.capability, std::nullopt, jit_settings(machine)}, requests);
+  }
+  return requests;
+}
+
 }  // namespace
 
 std::vector<ImageRequest> images_to_read(const Program& program, const std::vector<Machine>& machines) {
   if (program.unpacked_size() <= small_file) return every_image(program, Depth::whole);
-  std::vector<ImageRequest> requests;
+  std::vector<ImageRequest> requests = chosen_images(program, machines);
   for (size_t index = 0; index < program.units.size(); ++index)
     request_last(program, index, Depth::kernels, requests);
-  for (const Machine& machine : machines) {
-    for (const Gpu& gpu : machine.gpus)
-      request_chosen(program, {gpu.capability, std::nullopt, jit_settings(machine)}, requests);
+  return requests;
+}
+
+std::vector<ImageRequest> fewest_images_to_read(const Program& program,
+                                                const std::vector<Machine>& machines) {
+  std::vector<ImageRequest> requests = chosen_images(program, machines);
+  std::vector<bool> is_requested(program.units.size());
+  for (const ImageRequest& request : requests) is_requested[request.unit] = true;
+  for (size_t index = 0; index < program.units.size(); ++index) {
+    if (!is_requested[index]) request_last(program, index, Depth::kernels, requests);
   }
   return requests;
 }

@@ -15,7 +15,9 @@ class Needs {
   void add(const LoadFault& fault) {
     const KnownLibrary* library = known_library(fault.library);
     if (fault.kind != LoadFault::Kind::missing || fault.library.starts_with('/')) return;
-    if (library == nullptr || !library->is_for_gpus()) {
+    if (fault.is_of_variants) {
+      if (library != nullptr && library->is_from_nvidia()) of_variants_.push_back(fault.library);
+    } else if (library == nullptr || !library->is_for_gpus()) {
       if (library == nullptr || library->role != LibraryRole::system) others_.push_back(fault.library);
       for (const std::string& version : fault.versions) add_version(version);
     } else if (library->role != LibraryRole::driver) {
@@ -34,11 +36,14 @@ class Needs {
     std::vector<Evidence> lines;
     sort_and_drop_repeats(for_gpus_);
     sort_and_drop_repeats(others_);
+    sort_and_drop_repeats(of_variants_);
     std::vector<std::string> floors;
     for (const auto& [series, version] : floors_)
       floors.push_back(series == "GLIBC" ? "glibc " + version.text()
                                          : formatted("libstdc++ with GLIBCXX_{}", version.text()));
     if (!for_gpus_.empty()) lines.push_back({"needs", join(for_gpus_)});
+    if (!of_variants_.empty())
+      lines.push_back({"needs", "for the build that it picks, some of " + join(of_variants_)});
     if (!others_.empty()) lines.push_back({"needs", join_at_most(others_, 30)});
     if (!lines.empty() && !declared_.empty())
       lines.push_back({"asks", "its installer for " + join(declared_)});
@@ -46,7 +51,7 @@ class Needs {
     return lines;
   }
 
-  bool has_libraries() const { return !for_gpus_.empty() || !others_.empty(); }
+  bool has_libraries() const { return !for_gpus_.empty() || !others_.empty() || !of_variants_.empty(); }
 
  private:
   void add_version(std::string_view name) {
@@ -57,6 +62,7 @@ class Needs {
   }
 
   std::vector<std::string> for_gpus_;
+  std::vector<std::string> of_variants_;
   std::vector<std::string> others_;
   std::vector<std::string> declared_;
   std::map<std::string, Version> floors_;

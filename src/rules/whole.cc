@@ -22,8 +22,9 @@ bool is_about_gpu_code(const Finding& finding) {
 
 // Whichever file it was found with, it is the same finding.
 bool is_about_the_machine(const Finding& finding) {
-  return !is_about_gpu_code(finding) && finding.kernels.empty() &&
-         starts_with_any(finding.id, std::array{"device.", "driver.", "loader."});
+  return finding.is_about_machine ||
+         (!is_about_gpu_code(finding) && finding.kernels.empty() &&
+          starts_with_any(finding.id, std::array{"device.", "driver.", "loader."}));
 }
 
 class WholeJudge {
@@ -117,8 +118,8 @@ class WholeJudge {
     // The part's own files come first, so that a finding that several share is told of one of those.
     std::vector<size_t> indexes = setting.part.files;
     std::ranges::stable_sort(indexes, std::greater(), [&](size_t index) {
-      return std::pair(subject_.files[index].is_own,
-                       setting.part.kind == Part::Kind::package ? files_[index]->kernel_count : 0);
+      return std::tuple(subject_.files[index].is_own, !is_from_nvidia(subject_.files[index].path),
+                        setting.part.kind == Part::Kind::package ? files_[index]->kernel_count : 0);
     });
     for (const size_t index : indexes) {
       const Judgement& file = *files_[index];
@@ -128,7 +129,8 @@ class WholeJudge {
         PartVerdict& part = part_named(setting.part, file.path);
         part.verdict = std::max(part.verdict, verdict);
         part.kernel_count += file.kernel_count;
-        part.by_jit = part.by_jit || std::ranges::count(file.findings, "arch.jit", &Finding::id) > 0;
+        part.by_jit = part.by_jit || (std::ranges::count(file.findings, "arch.jit", &Finding::id) > 0 &&
+                                      weights_[index] != Weight::optional && !is_minor(index));
         add_once(part.files, file.path);
       }
       if (is_counted_[index] || weights_[index] == Weight::none) continue;
@@ -136,6 +138,15 @@ class WholeJudge {
       add_counts(file, weights_[index]);
       for (const Finding& finding : file.findings) add_file_finding(setting, index, finding);
     }
+  }
+
+  // A few kernels in one of NVIDIA's libraries take no time to compile.
+  bool is_minor(size_t index) const {
+    constexpr size_t few = 20;
+    const Findings& findings = files_[index]->findings;
+    const auto jit = std::ranges::find(findings, "arch.jit", &Finding::id);
+    return !subject_.files[index].is_own && is_from_nvidia(subject_.files[index].path) &&
+           jit != findings.end() && jit->kernels.size() < few;
   }
 
   void add_counts(const Judgement& file, Weight weight) {
@@ -188,11 +199,14 @@ class WholeJudge {
     const bool is_named = subject_.kind == Subject::Kind::file && file.is_own;
     const bool is_package = setting.part.kind == Part::Kind::package;
     if (is_about_the_machine(finding)) {
-      if (!explained_.contains(finding.id) && told_.emplace(finding.id, finding.message, "").second)
+      if ((finding.is_about_machine || !explained_.contains(finding.id)) &&
+          told_.emplace(finding.id, finding.message, "").second)
         whole_.findings.push_back(std::move(finding));
       return;
     }
-    const bool is_aside = verdict_from(finding) == Verdict::no_gpu_code && finding.id != "arch.jit";
+    const bool is_aside =
+        verdict_from(finding) == Verdict::no_gpu_code &&
+        (finding.id != "arch.jit" || weights_[index] == Weight::optional || is_minor(index));
     if (is_aside && !is_named && !options_.is_strict) return;
     if (is_about_gpu_code(finding)) soften(index, finding);
     if (is_package && is_about_gpu_code(finding) && finding.severity != Severity::note)

@@ -7,6 +7,7 @@
 #include "binary/sniff.h"
 #include "knowledge/libraries.h"
 #include "loader/run_time.h"
+#include "package/unpacker.h"
 
 namespace gpuwhy {
 namespace {
@@ -128,7 +129,8 @@ class BinaryGatherer {
 bool is_binary(const FileTree& tree, const std::string& path) {
   const Result<Region> file = tree.open(path);
   try {
-    return !file || sniff_format(*file) || is_bare_amd_code(*file);
+    return !file || sniff_format(*file) || is_bare_amd_code(*file) ||
+           (has_shared_library_name(path) && !is_foreign_by_design(*file));
   } catch (const FormatError&) {
     return true;  // reading it will say what is wrong
   }

@@ -15,7 +15,7 @@ enum class Interest {
 // Each of `paths` may be taken to supply the others that are libraries.
 void gather_binaries(Gathering& gathering, const std::vector<std::string>& paths, Interest interest);
 
-// Whether a file in a folder is in one of the formats that are read.
+// Whether a file in a folder is in one of the formats that are read, or by its name ought to be.
 bool is_binary(const FileTree& tree, const std::string& path);
 
 // A folder in which CMake tries the compiler on programs of its own, built for the default architecture.

@@ -33,7 +33,8 @@ bool touches_gpu(const SharedObject& object) {
 }
 
 std::string variant_key(std::string_view path) {
-  constexpr std::array<std::string_view, 6> markers = {"cuda", "cuda_v", "cuda_", "cu", "sm", "sm_"};
+  constexpr std::array<std::string_view, 8> markers = {"rocm",  "xpu", "cuda", "cuda_v",
+                                                       "cuda_", "cu",  "sm",   "sm_"};
   std::string key;
   bool has_version = false;
   while (!path.empty()) {

@@ -252,6 +252,10 @@ void PackageImport::weigh_faults(Trial& trial) const {
     return hits(true) && !hits(false);
   });
   for (LoadFault& fault : trial.faults) {
+    fault.is_of_variants =
+        std::ranges::none_of(
+            entries, [&](const Entry& entry) { return entry.variant.empty() && is_hit(entry, fault); }) &&
+        !fault.is_at_run_time;
     fault.stops_package = std::ranges::any_of(entries, [&](const Entry& entry) {
       return is_hit(entry, fault) &&
              (entry.is_core || all_fail || (all_gpu_ones_fail && entry.is_gpu_module));

@@ -85,6 +85,7 @@ std::optional<Version> PackageSet::cuda_of(const Distribution& package) const {
   if (const std::optional<Version> stated = Version::parse(torch_setting(package, "cuda"))) return stated;
   std::set<int> majors;
   for (const std::string& path : package.binaries) {
+    if (!variant_key(file_name(path)).empty()) continue;
     for (const std::string& needed : system_.object_at(path).info.needed) {
       if (const std::optional<int> major = cuda_major_of(needed)) majors.insert(*major);
     }

@@ -5,9 +5,9 @@
 #include "base/path.h"
 #include "base/phrases.h"
 #include "base/text.h"
-#include "binary/sniff.h"
 #include "knowledge/libraries.h"
 #include "package/unpacker.h"
+#include "survey/binaries.h"
 #include "survey/package_import.h"
 
 namespace gpuwhy {
@@ -96,13 +96,13 @@ class PackageGatherer {
   void add_unloaded(const std::vector<std::string>& binaries, bool takes_all, Part& part) {
     for (const std::string& path : binaries) {
       const SharedObject& object = system_.object_at(path);
-      const Result<Region> bytes = gathering_.tree().open(path);
-      const bool is_windows = bytes && !object.is_elf && sniff_binary_format(*bytes) == FileFormat::pe;
-      const bool is_broken =
-          object.is_denied || (object.is_elf && !object.is_sound() && has_shared_library_name(path));
+      const bool is_windows = path.ends_with(".dll") || path.ends_with(".pyd");
+      const bool is_suspect = object.is_elf || part.is_asked_for || part.uses_gpu || is_windows;
+      const bool is_unloadable = !object.is_sound() && is_suspect && has_shared_library_name(path) &&
+                                 is_binary(gathering_.tree(), path);
       const bool is_program = object.is_sound() && object.info.is_dynamic && object.info.is_program;
       const bool is_host = object.is_sound() && object.info.is_dynamic;
-      if (is_windows || is_broken || (is_program && object.has_gpu_code) || (takes_all && is_host))
+      if (object.is_denied || is_unloadable || (is_program && object.has_gpu_code) || (takes_all && is_host))
         gathering_.add_file(path, part);
     }
   }

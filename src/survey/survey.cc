@@ -148,7 +148,7 @@ void Survey::add_folder(const std::string& path) {
 }
 
 void Survey::add_archive(const Region& bytes, const std::string& name, Nesting nesting) {
-  Unpacker own;
+  PackageUnpacker own;
   own.allow_for(bytes.size());
   if (nesting.unpacker == nullptr) nesting.unpacker = &own;
   Subject subject = start(Subject::Kind::package, name);
@@ -157,7 +157,8 @@ void Survey::add_archive(const Region& bytes, const std::string& name, Nesting n
     subject.problems = {"archives are nested over 3 deep"};
   } else {
     subject.problems = nesting.unpacker->unpack(
-        bytes, tree, lower(name).ends_with(".whl") ? Unpacker::Nested::dropped : Unpacker::Nested::kept);
+        bytes, tree,
+        lower(name).ends_with(".whl") ? PackageUnpacker::Nested::dropped : PackageUnpacker::Nested::kept);
   }
   const bool is_empty = tree.list("/")->empty();
   if (is_empty && !subject.problems.empty() && nesting.depth == 1) {
@@ -168,8 +169,8 @@ void Survey::add_archive(const Region& bytes, const std::string& name, Nesting n
     PackedTree contents;
     for (const std::string& half : tree.glob("/*.tar.zst")) {
       if (const Result<Region> file = tree.open(half))
-        add_problems(nesting.unpacker->unpack(*file, contents, Unpacker::Nested::dropped), half.substr(1),
-                     subject);
+        add_problems(nesting.unpacker->unpack(*file, contents, PackageUnpacker::Nested::dropped),
+                     half.substr(1), subject);
     }
     add_unpacked(std::move(subject), contents, nesting);
   } else {
@@ -184,9 +185,7 @@ void Survey::add_unpacked(Subject subject, const FileTree& tree, Nesting nesting
   std::vector<std::string> archives;
   if (std::optional<Distribution> package = archived_package(tree, subject.path)) {
     const FolderListing listing = list_files(tree, "/", [&](const std::string& path, bool is_folder) {
-      return is_folder ? file_name(path) != "stubs"
-                       : is_binary(tree, path) ||
-                             (has_shared_library_name(path) && !contains(tree.text_of(path), "INPUT"));
+      return is_folder ? file_name(path) != "stubs" : is_binary(tree, path);
     });
     gathering.add_trouble(listing);
     package->binaries = listing.files;
@@ -210,7 +209,7 @@ void Survey::add_images(const FileTree& layout, const std::string& folder, const
     fail(name, images.error());
     return;
   }
-  Unpacker own;
+  PackageUnpacker own;
   std::set<FileId> counted;
   for (const ImageManifest& image : *images) {
     Subject subject =
@@ -221,10 +220,10 @@ void Survey::add_images(const FileTree& layout, const std::string& folder, const
       const Result<Region> bytes = layout.open(layer);
       if (bytes && counted.insert(layout.find(layer).id).second) own.allow_for(bytes->size());
       tree.begin_layer();
-      Unpacker& unpacker = nesting.unpacker != nullptr ? *nesting.unpacker : own;
-      add_problems(
-          bytes ? unpacker.unpack(*bytes, tree, Unpacker::Nested::dropped) : std::vector{bytes.error()},
-          formatted("layer {}", &layer - image.layers.data() + 1), subject);
+      PackageUnpacker& unpacker = nesting.unpacker != nullptr ? *nesting.unpacker : own;
+      add_problems(bytes ? unpacker.unpack(*bytes, tree, PackageUnpacker::Nested::dropped)
+                         : std::vector{bytes.error()},
+                   formatted("layer {}", &layer - image.layers.data() + 1), subject);
     }
     tree.set_working_folder(tidy_path("/" + image.working_folder));
     subject.image_variables = merged(setup_.overrides, image.variables);

@@ -8,7 +8,7 @@
 
 namespace gpuwhy {
 
-class Unpacker;
+class PackageUnpacker;
 
 class Survey {
  public:
@@ -31,7 +31,7 @@ class Survey {
 
  private:
   struct Nesting {
-    Unpacker* unpacker = nullptr;  // null outside any package
+    PackageUnpacker* unpacker = nullptr;  // null outside any package
     int depth = 0;
   };
 

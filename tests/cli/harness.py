@@ -15,17 +15,20 @@ GPUWHY = BUILD / "gpuwhy"
 FIXTURES = ROOT / "tests/fixtures"
 PROGRAMS = FIXTURES / "programs"
 FILES = FIXTURES / "files"
+RUNTIME = BUILD / "fakes/runtime"
 H100 = ["--gpu", "H100", "--driver", "580.178.04"]
 STATUS = {"runs": 0, "at-risk": 0, "no-gpu-code": 0, "fails": 1, "unknown": 3}
 
 
 def environment(**variables):
-    clean = {name: value for name, value in os.environ.items() if not name.startswith(("CUDA_", "NO_COLOR"))}
-    return {**clean, **variables}
+    """With stand-ins for the CUDA runtime on the library path, which the fixtures need."""
+    dropped = ("CUDA_", "NO_COLOR", "LD_", "CONDA_", "VIRTUAL_ENV", "PYTHON")
+    clean = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
+    return {**clean, "LD_LIBRARY_PATH": str(RUNTIME), **variables}
 
 
 def fake_machine(gpus="", libraries=("cuda", "nvidia-ml"), **variables):
-    folders = ":".join(str(BUILD / "fakes" / library) for library in libraries)
+    folders = ":".join(str(BUILD / "fakes" / library) for library in (*libraries, "runtime"))
     return environment(LD_LIBRARY_PATH=folders, FAKE_GPUS=gpus, **variables)
 
 
@@ -52,7 +55,7 @@ class Case(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
+        self.folder = Path(folder.name).resolve()
 
     def save(self, name, content):
         path = self.folder / name
@@ -67,7 +70,15 @@ class Case(unittest.TestCase):
         return report
 
     def expect(self, report, verdict, *finding_ids):
-        self.assertEqual((report["verdict"], ids(report)), (verdict, list(finding_ids)), report["findings"])
+        """Every link input has a note of what it will need, which counts only where it is listed."""
+        found = [name for name in ids(report) if name != "build.link-input" or name in finding_ids]
+        self.assertEqual((report["verdict"], found), (verdict, list(finding_ids)), report["findings"])
+
+    def problems(self, report, verdict, *finding_ids):
+        """As expect(), but passes over notes. Returns the findings."""
+        found = [finding for finding in report["findings"] if finding["severity"] != "note"]
+        self.assertEqual((report["verdict"], [finding["id"] for finding in found]), (verdict, list(finding_ids)), report)
+        return found
 
     def expect_launch(self, report, error, finding):
         self.assertEqual(ids(report), [] if finding == "-" else [finding])

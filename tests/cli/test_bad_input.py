@@ -39,7 +39,7 @@ class BadInput(Case):
             (self.folder / "pipe", "pipe or a device"),
             ("/dev/zero", "pipe or a device"),
             (self.save("empty", b""), "it is empty"),
-            (self.save("a.whl", b"PK\x03\x04"), "unpack it"),
+            (self.save("a.whl", b"PK\x03\x04"), "cut short"),
             (self.save("train.py", b"import torch\n"), "name the compiled program"),
         ]:
             done = run(path, *H100)
@@ -52,9 +52,8 @@ class BadInput(Case):
         self.expect(report, "fails", "arch.gpu-too-new", "input.unreadable")
         self.save("cut.so", (FILES / "libfilters.so").read_bytes()[:5000])
         self.save("good", (PROGRAMS / "sm_90").read_bytes())
-        self.assertEqual(
-            [result["verdict"] for result in self.check(self.folder, *H100)["results"]], ["unknown", "runs"]
-        )
+        parts = self.check(self.folder, *H100)["results"][0]["parts"]
+        self.assertEqual([part["verdict"] for part in parts], ["unknown", "runs"])
 
     def test_truncation(self):
         for path, structure in [

@@ -158,8 +158,8 @@ class Contract(Case):
         (self.folder / "up").symlink_to("/")
         os.mkfifo(self.folder / "pipe")
         report = self.check(self.folder, *H100)
-        self.assertEqual([result["file"] for result in report["results"]], [str(self.folder / "deep/app")])
-        self.assertEqual((report["verdict"], report["files_without_gpu_code"]), ("runs", 1))
+        self.assertEqual([part["name"] for part in report["results"][0]["parts"]], [str(self.folder / "deep/app")])
+        self.expect(report, "runs")
 
     def test_strict(self):
         self.expect(self.check(GPUWHY, *H100), "no-gpu-code")

@@ -17,12 +17,16 @@ def is_recorded_machine():
     return len(gpus) == 1 and gpus[0].startswith("9.0, 580.")
 
 
+def real_machine(**variables):
+    return environment(LD_LIBRARY_PATH=os.environ.get("LD_LIBRARY_PATH", ""), **variables)
+
+
 @unittest.skipUnless(is_recorded_machine(), "needs one GPU of capability 9.0, with a driver of branch 580")
 class RealGpu(Case):
     def test_programs_do_as_recorded_and_as_check_says(self):
         for program, assignments, error, finding in recorded_launches():
             with self.subTest(program=program.name, variables=assignments):
-                shell = environment(CUDA_CACHE_DISABLE="1", **dict(text.split("=", 1) for text in assignments))
+                shell = real_machine(CUDA_CACHE_DISABLE="1", **dict(text.split("=", 1) for text in assignments))
                 printed = subprocess.run([program], env=shell, capture_output=True, text=True, check=False)
                 self.assertEqual(printed.stdout, f"{error}\n", printed.stderr)
                 report = self.check(program, "--load", env=shell)
@@ -35,7 +39,7 @@ class RealGpu(Case):
         real = [Path(path) for path in os.environ.get("GPUWHY_REAL_FILES", "").split(os.pathsep) if path]
         for path in [*sorted(FILES.iterdir()), *real]:
             with self.subTest(file=path.name):
-                load = self.check(path, "--load", timeout=500)["results"][0]["load"]
+                load = self.check(path, "--load", env=real_machine(), timeout=500)["results"][0]["load"]
                 self.assertEqual(load["disagreements"], [])
                 print(path.name, load)
 

@@ -6,9 +6,9 @@ import subprocess
 
 from harness import GPUWHY, ROOT, Case, main
 
-LAYERS = ["base", "binary", "knowledge", "machine", "rules", "report", "cli"]
+LAYERS = ["base", "binary", "knowledge", "machine", "package", "loader", "survey", "rules", "report", "cli"]
 SOURCES = sorted(path for path in (ROOT / "src").rglob("*") if path.is_file())
-FINDING_ID = r'"((?:arch|build|device|driver|input|load|loader)\.[a-z-]+)"'
+FINDING_ID = r'"((?:arch|build|container|device|driver|input|library|load|loader|package)\.[a-z-]+)"'
 
 
 def table(name):
@@ -24,14 +24,14 @@ class Project(Case):
 
     def test_system_calls_stay_in_base(self):
         for path in SOURCES:
-            if re.search(r"#include <(sys/|unistd|dlfcn|fcntl|poll|windows)", path.read_text()):
+            if re.search(r"#include <(sys/|unistd|dlfcn|dirent|fcntl|poll|windows)", path.read_text()):
                 self.assertRegex(str(path), r"/base/\w+_posix\.(cc|h)$")
 
     def test_rules_and_reports_touch_no_file_or_driver(self):
         for path in SOURCES:
             if path.parent.name in ("rules", "report"):
                 self.assertNotRegex(
-                    path.read_text(), r'#include "(base/(file|process|dynamic_library)|binary/reader)\.h"'
+                    path.read_text(), r'#include "(base/(file|file_tree|process|dynamic_library)|binary/reader|survey/survey)\.h"'
                 )
 
     def test_every_finding_is_documented_and_tested(self):

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "base/file_tree.h"
 #include "base/text.h"
 #include "machine/described.h"
 
@@ -94,7 +95,7 @@ std::string fixture(const std::string& name) {
 std::vector<std::string> binary_fixtures() {
   std::vector<std::string> names;
   for (const std::string folder : {"files/", "programs/"}) {
-    for (const std::string& path : list_files(FIXTURES "/" + folder).files) {
+    for (const std::string& path : list_files(*open_disk_tree(), FIXTURES "/" + folder).files) {
       if (!path.ends_with(".ptx")) names.push_back(folder + std::string(file_name(path)));
     }
   }

@@ -1,0 +1,161 @@
+"""Python environments, which are made up of small real binaries and are never run."""
+
+import json
+import sys
+
+from harness import H100, Case, environment, ids, main, run
+from linking import library
+
+TENSOR = "_ZN2at6Tensor3addEv"
+
+
+class Python(Case):
+    def setUp(self):
+        super().setUp()
+        self.venv = self.folder / "my env"
+        self.site = self.venv / "lib/python3.11/site-packages"
+        self.save("my env/pyvenv.cfg", b"home = /usr/bin\nversion = 3.11.2\n")
+        (self.venv / "bin").mkdir()
+        (self.venv / "bin/python").symlink_to(sys.executable)
+
+    def install(self, name, version, files, requires=(), encode=str.encode):
+        record = f"{self.site}/{name}-{version}.dist-info"
+        lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {text}" for text in requires)]
+        self.save(f"{record}/METADATA", encode("\n".join(lines) + "\n"))
+        listed = "".join(f"{path.relative_to(self.site)},,{path.stat().st_size}\n" for path in files)
+        self.save(f"{record}/RECORD", encode(listed))
+
+    def module(self, package, name="_C", **options):
+        return library(self.site / package / f"{name}.cpython-311-x86_64-linux-gnu.so", **options)
+
+    def nvidia(self, name, soname, **options):
+        path = library(self.site / "nvidia" / name / "lib" / soname, **options)
+        self.install(f"nvidia_{name}_cu12", "12.4.0", [path])
+        return path
+
+    def torch(self, needs=(), requires=(), **options):
+        runtime = self.nvidia("cuda_runtime", "libcudart.so.12")
+        core = library(self.site / "torch/lib/libtorch_cuda.so", defines=[TENSOR], needs=[runtime, *needs], fatbin="blur.fatbin", **options)
+        module = self.module("torch", needs=[core], calls=["PyModule_Create2"], rpath="$ORIGIN/lib")
+        self.save(self.site / "torch/version.py", b"cuda: Optional[str] = '12.4'\nhip = None\n")
+        self.install("torch", "2.6.0", [core, module], ["nvidia-cuda-runtime-cu12", *requires])
+        return core
+
+    def judge(self, *words, path=""):
+        return self.check(*(words or (self.venv, *H100)), env=environment(LD_LIBRARY_PATH=str(path)))
+
+    def test_a_healthy_environment_is_quiet_and_grouped_by_package(self):
+        core = self.torch()
+        self.install("ext", "1.0", [self.module("ext", calls=[TENSOR], needs=[core], fatbin="blur.fatbin")])
+        self.install("plain", "2.0", [self.module("plain")])
+        for words in ([self.venv], [self.site], ["--python", self.venv / "bin/python"], ["--python", self.venv / "bin/python", "ext"]):
+            report = self.judge(*words, *H100)
+            self.expect(report, "runs")
+            parts = [(part["name"], part["version"]) for part in report["results"][0]["parts"]]
+            self.assertEqual(sorted(parts), [("ext", "1.0"), ("torch", "2.6.0")])
+
+    def test_records_as_editors_save_them(self):
+        self.install("ext", "1.0", [self.module("other", fatbin="blur.fatbin")])
+        clean = self.judge()
+        for encode in (lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"), lambda text: text.encode("utf-16")):
+            self.install("ext", "1.0", [self.module("other", fatbin="blur.fatbin")], encode=encode)
+            self.assertEqual(self.judge(), clean)
+
+    def test_the_fix_is_the_build_that_suits_the_gpu_and_the_driver(self):
+        self.torch()
+        pip = f"'{self.venv}/bin/python' -m pip"
+        for machine, build in [(["--gpu", "GTX 1080"], "torch==2.14.1+cu126 "), (["--gpu", "GTX 1080", "--driver", "520"], "+cu118 "),
+                               (["--gpu", "T4", "--driver", "570"], "torch==2.14.1+cu126 "), (["--gpu", "T4"], "torch==2.16.0")]:
+            finding = self.judge(self.venv, *machine)["findings"][0]
+            self.assertEqual(finding["package"], "torch 2.6.0")
+            self.assertTrue(finding["fixes"][0].startswith(f"{pip} uninstall -y torch && {pip} install "), finding)
+            self.assertIn(build, finding["fixes"][0])
+
+    def test_cpu_only_builds(self):
+        self.install("torch", "2.6.0+cpu", [self.module("torch")])
+        self.assertIn("install torch==", self.problems(self.judge(), "fails", "package.cpu-only")[0]["fixes"][0])
+
+    def test_a_cpu_only_dependency_beside_a_gpu_framework_is_a_note(self):
+        self.torch()
+        self.install("onnxruntime", "1.20.0", [self.module("onnxruntime")])
+        self.expect(self.judge(), "runs", "package.cpu-only")
+        self.problems(self.judge("--python", self.venv / "bin/python", "onnxruntime", *H100), "fails", "package.cpu-only")
+
+    def test_a_cpu_build_that_has_overwritten_the_gpu_build(self):
+        provider = library(self.site / "onnxruntime/libonnxruntime_providers_cuda.so", fatbin="blur.fatbin")
+        self.install("onnxruntime_gpu", "1.20.0", [provider, self.module("onnxruntime", defines=["a" * 9000])])
+        self.install("onnxruntime", "1.20.0", [self.module("onnxruntime")])
+        self.assertIn("overwritten", self.problems(self.judge(), "fails", "package.cpu-only")[0]["message"])
+
+    def test_an_extension_for_another_torch(self):
+        core = self.torch()
+        self.install("ext", "1.0", [self.module("ext", calls=["_ZN3c104goneEv"], needs=[core])], ["torch==2.4.0"])
+        finding = self.problems(self.judge(), "fails", "package.abi-mismatch")[0]
+        self.assertEqual((finding["package"], finding["symbols"]), ("ext 1.0", ["_ZN3c104goneEv"]))
+        self.assertTrue(finding["fixes"][0].endswith("install torch==2.4.0"), finding)
+
+    def test_an_extension_for_another_cuda_major(self):
+        core = self.torch()
+        runtime = library(self.folder / "elsewhere/libcudart.so.11.0")
+        self.install("ext", "1.0", [self.module("ext", needs=[core, runtime])])
+        self.assertEqual(set(ids(self.judge())), {"loader.cuda-major-mismatch"})
+        self.assertEqual(self.judge()["verdict"], "fails")
+        self.problems(self.judge(path=runtime.parent), "at-risk", "loader.cuda-major-mismatch")
+
+    def test_an_optional_plugin_is_a_note_and_a_whole_package_is_not(self):
+        absent = library(self.folder / "elsewhere/libnvinfer.so.10")
+        main_module = self.module("ext", fatbin="blur.fatbin")
+        plugin = library(self.site / "ext/libplugin.so", needs=[absent])
+        self.install("ext", "1.0", [main_module, plugin])
+        self.expect(self.judge(), "runs", "loader.library-missing")
+        self.module("ext", fatbin="blur.fatbin", needs=[absent])
+        self.problems(self.judge(), "fails", "loader.library-missing")
+
+    def test_a_library_that_nothing_says_is_loaded_first(self):
+        needed = self.nvidia("cufft", "libcufft.so.11")
+        module = self.module("ext", fatbin="blur.fatbin", needs=[needed])
+        self.install("ext", "1.0", [module])
+        finding = self.problems(self.judge(), "at-risk", "loader.library-missing")[0]
+        self.assertEqual(finding["fixes"][0], f"export LD_LIBRARY_PATH='{needed.parent}'")
+        self.install("ext", "1.0", [module], ["nvidia-cufft-cu12"])
+        self.expect(self.judge(), "runs")
+
+    def test_an_old_copy_on_the_path_wins_unless_the_package_preloads(self):
+        name = "libnvJitLink.so.12"
+        old = library(self.folder / "cuda" / name, versions={name: ["__nvJitLinkAddData_12_1"]})
+        new = self.nvidia("nvjitlink", name, versions={name: ["__nvJitLinkAddData_12_4"]})
+        self.torch(needs=[new], calls=["__nvJitLinkAddData_12_4"], runpath="$ORIGIN/../../nvidia/nvjitlink/lib")
+        finding = self.problems(self.judge(path=old.parent), "fails", "loader.symbol-version")[0]
+        self.assertEqual(finding["fixes"][0], "unset LD_LIBRARY_PATH")
+        self.save(self.site / "torch/__init__.py", b"def _preload_cuda_deps(): ...")
+        self.expect(self.judge(path=old.parent), "runs")
+
+    def test_only_the_build_for_torchs_cuda_counts(self):
+        self.torch()
+        absent = library(self.folder / "elsewhere/libcudart.so.11.0")
+        builds = [library(self.site / "bits/libbits_cuda118.so", needs=[absent], fatbin="blur.fatbin"), library(self.site / "bits/libbits_cuda124.so", fatbin="blur.fatbin")]
+        self.install("bits", "1.0", builds, ["torch"])
+        self.expect(self.judge(), "runs")
+
+    def test_leftover_nvidia_wheels_do_not_count(self):
+        self.torch()
+        self.nvidia("cublas", "libcublas.so.13", fatbin="lto.fatbin")
+        self.expect(self.judge(), "runs")
+
+    def test_a_conda_prefix_is_grouped_by_its_records(self):
+        library(self.folder / "prefix/lib/libfaiss.so", fatbin="blur.fatbin")
+        self.save("prefix/conda-meta/libfaiss-gpu-1.9.0-h1_0.json", json.dumps({"files": ["lib/libfaiss.so"]}).encode())
+        finding = self.problems(self.judge(self.folder / "prefix", "--gpu", "T4"), "fails", "arch.gpu-too-old")[0]
+        self.assertEqual(finding["package"], "libfaiss-gpu 1.9.0")
+
+    def test_what_is_not_installed_is_named(self):
+        self.torch()
+        done = run("--python", self.venv / "bin/python", "torch", "cupy", *H100)
+        self.assertEqual(done.returncode, 2)
+        self.assertRegex(done.stdout, r"(?s)cupy is not installed.*✓ runs")
+        shim = self.save("shims/python", b"#!/bin/sh\nexit 1\n")
+        self.assertIn("sys.executable", run("--python", shim).stderr)
+
+
+if __name__ == "__main__":
+    main()
