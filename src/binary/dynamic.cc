@@ -71,6 +71,7 @@ class DynamicReader {
         tags_.value(tag_bind_now) || (flags & flag_bind_now) != 0 || (more & more_flag_now) != 0;
     info_.binds_to_itself = tags_.value(tag_symbolic) || (flags & flag_symbolic) != 0;
     info_.skips_system_folders = (more & more_flag_no_system_folders) != 0;
+    info_.is_linked = file_.header().type != elf::type_object;
     info_.can_be_loaded = file_.header().type == elf::type_shared && (more & more_flag_pie) == 0;
     // Older linkers do not mark a position-independent program.
     info_.is_program = !info_.can_be_loaded || (!info_.interpreter.empty() && info_.soname.empty());

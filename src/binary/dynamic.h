@@ -20,6 +20,7 @@ struct DynamicInfo {
   bool is_64_bit = true;
   uint16_t machine = 0;
   bool is_program = false;
+  bool is_linked = false;  // not an object file
   bool is_dynamic = false;
   bool can_be_loaded = false;  // as a library
   bool skips_system_folders = false;

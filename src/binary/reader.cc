@@ -88,7 +88,8 @@ class UnitFinder {
     }
     PtxContents ptx = read_ptx(text);
     // The driver supplies some plain C names, such as vprintf, but only a device link supplies C++ ones.
-    const bool needs_link = std::ranges::any_of(ptx.symbols.imported, [](const std::string& name) { return name.starts_with("_Z"); });
+    const bool needs_link = std::ranges::any_of(
+        ptx.symbols.imported, [](const std::string& name) { return name.starts_with("_Z"); });
     add_bare_image(ImageKind::ptx, ptx.target, Region::of_memory(std::move(text)), std::move(ptx.symbols),
                    needs_link ? UnitRole::relocatable : UnitRole::ordinary);
     program_.units.back().images[0].ptx_version = ptx.version;

@@ -20,7 +20,8 @@ Framework parse_framework(const TableRow& row) {
           words_of(row.text("namespaces")),
           preloader.front(),
           preloader.back(),
-          row.optional_version("preloads_since").value_or(Version())};
+          row.optional_version("preloads_since").value_or(Version()),
+          words_of(row.text("opens"))};
 }
 
 FrameworkBuild parse_build(const TableRow& row) {

@@ -22,6 +22,7 @@ struct Framework {
   std::string_view preloader;
   std::string_view preloader_word;
   Version preloads_since;
+  std::vector<std::string_view> opens;  // by name, as it starts; its extras tell the versions
 };
 
 struct FrameworkBuild {

@@ -25,7 +25,7 @@ struct LoadFault {
     linked_twice,  // `path` takes the device-link registrations of `needers`
     mixed_cudnn,   // the two `versions` are those of `path` and of `detail`, or else the one built with
     stub,
-    driver_copy,  // a libcuda that is not the system's own; whether that is a fault depends on the machine
+    driver_copy,  // a forward-compatibility libcuda; whether that is a fault depends on the machine
     not_wsl,      // under WSL, a libcuda other than Windows', or none
     unasked,      // found only in a package that nothing says is loaded first
   };

@@ -74,7 +74,7 @@ class FaultFinder {
           file.object != nullptr && !file.object->info.soname.empty() && contains(file.name, "/");
       fault = {.kind = kind,
                .library = has_soname ? file.object->info.soname : file.name,
-               .path = file.path,
+               .path = file.plain_path(),
                .real_path = file.object != nullptr ? file.object->file.path : "",
                .place = file.place,
                .is_at_run_time = true};
@@ -83,7 +83,7 @@ class FaultFinder {
         fault.is_at_run_time && (can_wait || comes_at_run_time(needer) || file.is_opened_at_run_time);
     if (holds(fault.files, needer)) return fault;
     fault.files.push_back(needer);
-    fault.needers.push_back(files_[needer].path);
+    fault.needers.push_back(files_[needer].plain_path());
     fault.is_needed_by_program = fault.is_needed_by_program || (needer == 0 && process_.has_program());
     for (const size_t sibling : files_[needer].needs) {
       if (!fault.cuda_major) fault.cuda_major = cuda_major_of(files_[sibling].name);
@@ -157,6 +157,14 @@ class FaultFinder {
     }
   }
 
+  // An installed driver has NVML beside it, and a forward-compatibility package has not.
+  bool is_compat_copy(const Loaded& file) const {
+    const std::string& real = file.object->file.path;
+    const bool has_nvml =
+        process_.system().tree().find(join_path(parent_folder(real), "libnvidia-ml.so.1")).is_file();
+    return contains(real, "/compat") || (!has_nvml && !file.place.is_system_wide());
+  }
+
   void check_driver(size_t index) {
     const Loaded& file = files_[index];
     if (file.name != driver_library && file.object->info.soname != driver_library) return;
@@ -166,8 +174,7 @@ class FaultFinder {
       fault_of(Kind::stub, index, needer);
     } else if (windows_copy.is_file() && (!file.loads() || file.object->file.size != windows_copy.size)) {
       fault_of(Kind::not_wsl, index, needer).detail = wsl_folder;
-    } else if (file.loads() &&
-               (!file.place.is_system_wide() || contains(file.object->file.path, "/compat"))) {
+    } else if (file.loads() && is_compat_copy(file)) {
       fault_of(Kind::driver_copy, index, needer);
     }
   }

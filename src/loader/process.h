@@ -26,6 +26,10 @@ struct Loaded {
   Places tried;
   std::vector<std::string> passed_over;  // each a path and the reason
 
+  // For people: the real path where the loader's goes through "..".
+  const std::string& plain_path() const {
+    return path.find("/../") != std::string::npos ? object->file.path : path;
+  }
   bool loads() const { return object != nullptr && defect.empty() && object->is_sound(); }
 };
 

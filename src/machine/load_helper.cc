@@ -52,7 +52,8 @@ void load_unit(const DynamicLibrary& cuda, const Program& program, size_t index)
   void* library = nullptr;
   // Only the library call, which came with CUDA 12, takes such a wrapper.
   int status = inputs.empty() ? DynamicLibrary::absent
-                              : cuda.call("cuLibraryLoadData", &library, &wrapper, nullptr, nullptr, 0U, nullptr, nullptr, 0U);
+                              : cuda.call("cuLibraryLoadData", &library, &wrapper, nullptr, nullptr, 0U,
+                                          nullptr, nullptr, 0U);
   if (status == 0) status = cuda.call("cuLibraryGetModule", &module, library);
   if (status == DynamicLibrary::absent) {
     status = cuda.call("cuModuleLoadData", &module, bytes.c_str());

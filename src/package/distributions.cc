@@ -20,7 +20,7 @@ std::string top_name_of(std::string_view relative) {
 bool applies_on_linux(std::string_view marker) {
   const bool names_another =
       contains(marker, "== \"win") || contains(marker, "== 'win") || contains(marker, "== \"darwin");
-  return !contains(marker, "extra") && (!names_another || contains(marker, "linux"));
+  return !names_another || contains(marker, "linux");
 }
 
 class InstallationReader {
@@ -203,10 +203,11 @@ Distribution read_metadata(const FileTree& tree, const std::string& folder) {
     const std::string_view value = trim(line.substr(colon + 1));
     if (key == "name" && !value.empty()) distribution.name = normal_name(value);
     if (key == "version") distribution.version = value;
-    const bool has_room = distribution.requirements.size() < most_requirements;
-    if (key == "requires-dist" && has_room &&
-        applies_on_linux(value.substr(std::min(value.find(';'), value.size()))))
-      distribution.requirements.push_back(parse_requirement(value));
+    const std::string_view marker = value.substr(std::min(value.find(';'), value.size()));
+    std::vector<Requirement>& list =
+        contains(marker, "extra") ? distribution.extras : distribution.requirements;
+    if (key == "requires-dist" && list.size() < most_requirements && applies_on_linux(marker))
+      list.push_back(parse_requirement(value));
   }
   return distribution;
 }

@@ -18,6 +18,7 @@ struct Distribution {
   std::vector<std::string> binaries;
   std::vector<std::string> top_names;  // what can be imported
   std::vector<Requirement> requirements;
+  std::vector<Requirement> extras;
   bool is_conda = false;
   // A binary that it lists, and the package whose file of the same name lies there now.
   std::vector<std::pair<std::string, std::string>> overwritten;

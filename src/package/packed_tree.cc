@@ -1,5 +1,7 @@
 #include "package/packed_tree.h"
 
+#include <utility>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "package/limits.h"
@@ -37,6 +39,10 @@ void PackedTree::erase_below(const std::string& folder, int before_layer) {
   forget_facts();
 }
 
+void PackedTree::erase_lower_layers(const std::string& folder) {
+  if (std::exchange(nodes_.at(folder).cleared_in_layer, layer_) != layer_) erase_below(folder, layer_);
+}
+
 void PackedTree::put(const std::string& path, Node node) {
   constexpr uint64_t node_size = 200;
   erase_below(path, layer_ + 1);
@@ -70,12 +76,12 @@ std::string PackedTree::make_folder(std::string_view path) {
 
 void PackedTree::white_out(const std::string& folder, std::string_view name) {
   if (name == ".wh..opq") {
-    erase_below(folder, layer_);
+    erase_lower_layers(folder);
     return;
   }
   const auto node = nodes_.find(join_path(folder, name));
   if (node == nodes_.end() || name.empty()) return;
-  erase_below(node->first, layer_);
+  erase_lower_layers(node->first);
   if (node->second.layer < layer_) nodes_.erase(node);
 }
 

@@ -30,6 +30,7 @@ class PackedTree final : public FileTree {
     FileKind kind = FileKind::folder;
     uint64_t id = 0;
     int layer = 0;
+    int cleared_in_layer = 0;
     std::string target;
     Region bytes;
   };
@@ -41,6 +42,7 @@ class PackedTree final : public FileTree {
   std::string make_folder(std::string_view path);
   void put(const std::string& path, Node node);
   void erase_below(const std::string& folder, int before_layer);
+  void erase_lower_layers(const std::string& folder);
   void white_out(const std::string& folder, std::string_view name);
 
   std::map<std::string, Node, std::less<>> nodes_;

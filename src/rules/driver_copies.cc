@@ -20,10 +20,6 @@ bool is_displaced(const Subject& subject, const Machine& machine, const LoadFaul
          (subject.kind == Subject::Kind::image || (is_described && subject.is_on_this_machine));
 }
 
-bool is_compat(const LoadFault& fault) {
-  return contains(fault.real_path, "compat") || contains(fault.path, "compat");
-}
-
 // Below, at or above zero, as the copy is older than, the same as or newer than the kernel module.
 std::optional<int> compare_with_module(const Version& copy, const Machine& machine) {
   if (!machine.driver) return std::nullopt;
@@ -57,7 +53,7 @@ void judge_copy(const Setting& setting, const LoadFault& fault, Findings& findin
   const bool would_work = order == 0 || (order.value_or(1) > 0 && takes_compat_driver(*setting.gpu));
   if (was_tried ? !is_refused : would_work) return;
 
-  const std::string id = is_compat(fault) ? "driver.compat-misapplied" : "driver.version-mismatch";
+  const std::string id = "driver.compat-misapplied";
   if (order.value_or(1) < 0) {
     const bool is_too_old = setting.cuda_major > branch_of(*release).cuda.major_number();
     findings.push_back(wrong_driver(

@@ -1,6 +1,7 @@
 #include "base/escape.h"
 #include "base/format.h"
 #include "base/lists.h"
+#include "base/path.h"
 #include "base/phrases.h"
 #include "base/text.h"
 #include "knowledge/cuda_errors.h"
@@ -14,21 +15,27 @@ namespace {
 using Kind = LoadFault::Kind;
 
 std::string places_in_brief(const std::vector<Place>& places) {
+  constexpr size_t longest_line = 240;
   std::vector<std::string> parts;
   for (const Place& place : places) {
     add_once(parts, place.rule == FoundBy::system
                         ? "the system folders"
-                        : (place.is_system_wide() ? "ld.so.cache"
-                                                  : formatted("{} ({})", place.folder, name_of(place.rule))));
-    if (parts.size() > 20) break;
+                        : (place.is_system_wide()
+                               ? "ld.so.cache"
+                               : formatted("{} ({})", tidy_path(place.folder), name_of(place.rule))));
   }
-  return join_at_most(parts, 5);
+  const bool is_long = join(parts).size() > longest_line;
+  return is_long ? formatted("{}, which gpuwhy libs lists for this file", count_of(places.size(), "place"))
+                 : join(parts);
 }
 
 // A library is loaded by some program, which may bring what the library lacks.
 Severity severity_of_missing(const Setting& setting, const LoadFault& fault) {
   const Part& part = setting.part;
   if (part.kind == Part::Kind::package) {
+    const bool is_opened_at_start =
+        part.framework != nullptr && holds(part.framework->opens, LibraryName(fault.library).stem);
+    if (is_opened_at_start) return Severity::error;
     const Severity severity = severity_in(setting, fault);
     return fault.is_at_run_time ? std::min(part.uses_gpu ? Severity::warning : Severity::note, severity)
                                 : severity;
@@ -46,7 +53,8 @@ void name_other_major(const LoadFault& fault, Finding& finding) {
   const KnownLibrary* library = known_library(fault.library);
   const std::string& other = fault.other_numbers.front();
   finding.evidence.push_back({"has", join_at_most(fault.other_numbers, 2)});
-  if (library == nullptr || !library->is_from_nvidia() || fault.remedy || fault.is_at_run_time) return;
+  if (library == nullptr || !library->is_from_nvidia() || fault.remedy || contains(fault.library, "builtins"))
+    return;
   const std::optional<int> wanted = cuda_major_of(fault.library);
   const std::optional<int> present = cuda_major_of(other);
   if (library->name == "cuDNN") {
@@ -66,6 +74,19 @@ void name_other_major(const LoadFault& fault, Finding& finding) {
   }
 }
 
+// The same release, with the extras that bring NVIDIA's wheels. Empty if it has none.
+std::string install_with_extras(const Part& part) {
+  for (const FrameworkBuild& build : framework_builds()) {
+    const std::string_view wanted = build.install.front().substr(0, build.install.front().find("=="));
+    const std::string_view name = wanted.substr(0, wanted.find('['));
+    const bool is_same =
+        name == part.name || (name == "jax" && contains(part.name, wanted.substr(4, wanted.size() - 5)));
+    if (is_same && name != wanted && part.has_nvidia_extras)
+      return formatted("{} {}", pip_command(part), shell_word(formatted("{}=={}", wanted, part.version)));
+  }
+  return {};
+}
+
 Finding missing_finding(const Setting& setting, const LoadFault& fault) {
   const KnownLibrary* library = known_library(fault.library);
   Finding finding = finding_for(fault, "loader.library-missing",
@@ -79,6 +100,11 @@ Finding missing_finding(const Setting& setting, const LoadFault& fault) {
   if (!fault.tried.empty()) finding.evidence.push_back({"tried", places_in_brief(fault.tried)});
   for (const std::string& passed : fault.passed_over) finding.evidence.push_back({"skipped", passed});
   finding.fixes = supply_fixes(setting, fault);
+  if (setting.part.framework != nullptr && finding.severity == Severity::error &&
+      is_from_nvidia(fault.library)) {
+    const std::string extras = install_with_extras(setting.part);
+    if (!extras.empty()) finding.fixes.insert(finding.fixes.begin(), extras);
+  }
   if (!fault.other_numbers.empty()) name_other_major(fault, finding);
   if (finding.fixes.empty() && !fault.remedy) {
     finding.fixes = {contains(fault.library, "/")
@@ -133,8 +159,8 @@ Finding unloadable_finding(const Setting& setting, const LoadFault& fault) {
 void add_or_merge(Finding finding, const LoadFault& fault, size_t first, Findings& findings) {
   const auto like = std::find_if(
       findings.begin() + static_cast<ptrdiff_t>(first), findings.end(), [&](const Finding& other) {
-        const bool has_same_cure = fault.remedy && !other.fixes.empty() && !finding.fixes.empty() &&
-                                   other.fixes.front() == finding.fixes.front();
+        const bool has_same_cure =
+            !other.fixes.empty() && !finding.fixes.empty() && other.fixes.front() == finding.fixes.front();
         return other.id == finding.id && other.severity == finding.severity &&
                (has_same_cure || finding.severity == Severity::note);
       });

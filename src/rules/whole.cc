@@ -58,6 +58,10 @@ class WholeJudge {
     if (gpu_ == nullptr) combine_support(subject_, files_, whole_);
     order_findings(whole_.findings);
     whole_.verdict = verdict_of(whole_.findings, floor_);
+    // Where the rest fails, an optional feature is of no interest.
+    std::erase_if(whole_.findings, [&](const Finding& finding) {
+      return whole_.verdict == Verdict::fails && finding.id == "arch.variants" && finding.units.empty();
+    });
     finish_parts();
     return std::move(whole_);
   }
@@ -128,7 +132,7 @@ class WholeJudge {
       if (verdict != Verdict::no_gpu_code) {
         PartVerdict& part = part_named(setting.part, file.path);
         part.verdict = std::max(part.verdict, verdict);
-        part.kernel_count += file.kernel_count;
+        if (!holds(part.files, file.path)) part.kernel_count += file.kernel_count;
         part.by_jit = part.by_jit || (std::ranges::count(file.findings, "arch.jit", &Finding::id) > 0 &&
                                       weights_[index] != Weight::optional && !is_minor(index));
         add_once(part.files, file.path);
@@ -209,6 +213,8 @@ class WholeJudge {
         (finding.id != "arch.jit" || weights_[index] == Weight::optional || is_minor(index));
     if (is_aside && !is_named && !options_.is_strict) return;
     if (is_about_gpu_code(finding)) soften(index, finding);
+    if (weights_[index] == Weight::optional && !told_.emplace(finding.id, finding.message, file.path).second)
+      return;
     if (is_package && is_about_gpu_code(finding) && finding.severity != Severity::note)
       offer_another_build(setting, file.path, finding);
     finding.file = file.path;

@@ -69,6 +69,15 @@ class BinaryGatherer {
         if ((part.kind == Part::Kind::program) == wants_programs) add(std::move(part));
       }
     }
+    const std::vector<Part>& parts = gathering_.subject().parts;
+    if (interest_ == Interest::everything || std::ranges::any_of(parts, &Part::uses_gpu)) return;
+    // With nothing else to go by, bare GPU code is what the image is for.
+    interest_ = Interest::everything;
+    for (const std::string& path : paths_) {
+      if (!is_toolkit_tool(path) &&
+          (path.ends_with(".cubin") || path.ends_with(".fatbin") || path.ends_with(".ptx")))
+        add(part_for(gathering_, path));
+    }
   }
 
  private:
@@ -106,7 +115,9 @@ class BinaryGatherer {
       };
     }
     const bool has_process = is_worth_a_process(part, supplier);
-    if (interest_ == Interest::everything || (has_process && part.has_gpu_code)) {
+    const SharedObject& object = gathering_.system().object_at(part.name);
+    const bool is_static_program = object.info.is_linked && !object.info.is_dynamic;
+    if (interest_ == Interest::everything || ((has_process || is_static_program) && part.has_gpu_code)) {
       SubjectFile& file = gathering_.add_file(part.name, part);
       file.is_own = true;
       const bool is_shipped = gathering_.subject().kind != Subject::Kind::folder;

@@ -82,7 +82,7 @@ void Gathering::add_trial(Trial& trial, Part& part) {
         part.cuda_majors.try_emplace(LibraryName(name).major_number(), file.path);
     }
     if (!may_hold_gpu_code(*file.object)) continue;
-    SubjectFile& added = add_file(contains(file.path, "/../") ? file.object->file.path : file.path, part);
+    SubjectFile& added = add_file(file.plain_path(), part);
     added.is_linked_to_program =
         added.is_linked_to_program || (part.kind == Part::Kind::program && holds(files[0].needs, index));
   }

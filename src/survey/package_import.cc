@@ -170,6 +170,32 @@ void PackageImport::start_framework(Process& process, const Distribution& packag
   if (has_global) process.open(global, {}, Process::Scope::global);
 }
 
+void PackageImport::open_by_name(Process& process) const {
+  const Framework* framework = framework_of_distribution(package_.name);
+  if (framework == nullptr || entries_.empty() || !packages_.touches_gpu(package_)) return;
+  const auto is_core = [&](const Loaded& file) {
+    return file.loads() && starts_with_any(file_name(file.path), framework->core);
+  };
+  const auto core = std::ranges::find_if(process.files(), is_core);
+  const std::optional<size_t> opener = core != process.files().end()
+                                           ? static_cast<size_t>(core - process.files().begin())
+                                           : process.index_of(entries_.front());
+  for (const std::string_view stem : framework->opens) {
+    const std::string_view pattern = known_library(stem)->pip;
+    for (const Requirement& extra : package_.extras) {
+      // As in nvidia-cudnn-cu12<10.0,>=9.3: the least version gives the library's number.
+      const size_t bound = std::min(extra.text.find(">="), extra.text.find("=="));
+      if (!opener || bound == std::string::npos ||
+          !extra.name.starts_with(pattern.substr(0, pattern.find('{'))))
+        continue;
+      const std::string_view number = leading_digits(trim(std::string_view(extra.text).substr(bound + 2)));
+      process.open(formatted("lib{}.so.{}{}", stem, number, stem == "cudart" && number == "11" ? ".0" : ""),
+                   opener);
+      break;
+    }
+  }
+}
+
 std::optional<Version> PackageImport::cudnn_built_with() const {
   const auto found = std::ranges::find_if(
       package_.requirements, [](const Requirement& any) { return any.name.starts_with("nvidia-cudnn-cu"); });
@@ -191,6 +217,7 @@ Trial PackageImport::load(const Environment& variables) const {
   trial.first = process.files().size();
   if (entries_.size() > 1 || has_modules()) start_framework(process, package_);
   for (const std::string& path : entries_) process.open(path);
+  open_by_name(process);
   open_run_time_libraries(process, trial.first);
   process.set_supplier({});
   trial.faults = find_faults(process, {trial.first, true, cudnn_built_with()});

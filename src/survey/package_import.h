@@ -26,6 +26,7 @@ class PackageImport {
   bool preloads(const Distribution& package) const;
   void start_framework(Process& process, const Distribution& package) const;
   void preload_nvidia_wheels(Process& process, const Distribution& package) const;
+  void open_by_name(Process& process) const;
   std::optional<Version> cudnn_built_with() const;
 
   System& system_;

@@ -63,6 +63,9 @@ class PackageGatherer {
     part.framework = framework_of_distribution(package.name);
     part.is_cpu_only = packages_.is_cpu_only(package);
     part.requirements = package.requirements;
+    part.has_nvidia_extras = std::ranges::any_of(package.extras, [](const Requirement& extra) {
+      return extra.name.starts_with("nvidia-") || extra.name == "cuda-toolkit";
+    });
     part.python = python_;
     if (const std::optional<Version> cuda = packages_.cuda_of(package))
       part.cuda_major = cuda->major_number();

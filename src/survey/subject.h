@@ -41,6 +41,7 @@ struct Part {
   std::optional<int> cuda_major;
   std::optional<int> base_cuda_major;
   bool is_cpu_only = false;
+  bool has_nvidia_extras = false;
   std::vector<Requirement> requirements;
   std::vector<std::pair<std::string, std::string>> overwritten;
   std::optional<PythonSetup> python;

@@ -77,7 +77,9 @@ class Case(unittest.TestCase):
     def problems(self, report, verdict, *finding_ids):
         """As expect(), but passes over notes. Returns the findings."""
         found = [finding for finding in report["findings"] if finding["severity"] != "note"]
-        self.assertEqual((report["verdict"], [finding["id"] for finding in found]), (verdict, list(finding_ids)), report)
+        self.assertEqual(
+            (report["verdict"], [finding["id"] for finding in found]), (verdict, list(finding_ids)), report
+        )
         return found
 
     def expect_launch(self, report, error, finding):

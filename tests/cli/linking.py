@@ -40,7 +40,9 @@ def library(path, defines=(), calls=(), needs=(), versions=None, soname=None, fa
     script = path.parent / "versions.map"
     if versions:
         path.parent.mkdir(parents=True, exist_ok=True)
-        script.write_text("".join(f"{key} {{ {' '.join(f'{s};' for s in names)} }};" for key, names in versions.items()))
+        script.write_text(
+            "".join(f"{key} {{ {' '.join(f'{s};' for s in names)} }};" for key, names in versions.items())
+        )
         options.append(f"-Wl,--version-script={script}")
         defines = [*defines, *(symbol for names in versions.values() for symbol in names)]
     source = body(defines, calls) + "int (*const keep)(void) = work;" + gpu_code(fatbin)
@@ -51,7 +53,10 @@ def library(path, defines=(), calls=(), needs=(), versions=None, soname=None, fa
 
 def program(path, calls=(), needs=(), fatbin=None, options=(), **paths):
     source = body((), calls) + "int main(void) { return work(); }" + gpu_code(fatbin)
-    lenient = ["-Wl,--allow-shlib-undefined,--unresolved-symbols=ignore-in-shared-libs", "-Wl,--no-warn-search-mismatch"]
+    lenient = [
+        "-Wl,--allow-shlib-undefined,--unresolved-symbols=ignore-in-shared-libs",
+        "-Wl,--no-warn-search-mismatch",
+    ]
     return compile_to(Path(path), source, *lenient, *options, *needs, *search_path(**paths))
 
 

@@ -13,7 +13,20 @@ from harness import Case, environment, ids, main, run
 from linking import library, program, traced
 
 FOLDERS = ["a", "b", "c", "a/deep", "b/glibc-hwcaps/x86-64-v2", "c/tls", "lib/x86_64-linux-gnu"]
-ENTRIES = ["$ORIGIN", "${ORIGIN}/../a", "$ORIGIN/../b", "$ORIGIN/deep", "@/a", "@/b", "@/c", "@/link", "@/$LIB", "@/p-$PLATFORM", "c", "@/absent"]
+ENTRIES = [
+    "$ORIGIN",
+    "${ORIGIN}/../a",
+    "$ORIGIN/../b",
+    "$ORIGIN/deep",
+    "@/a",
+    "@/b",
+    "@/c",
+    "@/link",
+    "@/$LIB",
+    "@/p-$PLATFORM",
+    "c",
+    "@/absent",
+]
 
 
 def listing(path, *words, **options):
@@ -22,12 +35,21 @@ def listing(path, *words, **options):
 
 def is_traceable(path):
     """A set-id program would ignore the request to trace, and so would one with no loader."""
-    if not path.is_file() or path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID) or not os.access(path, os.R_OK | os.X_OK):
+    if (
+        not path.is_file()
+        or path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID)
+        or not os.access(path, os.R_OK | os.X_OK)
+    ):
         return False
     with path.open("rb") as file:
         head = file.read(4096)
     has_capabilities = "security.capability" in os.listxattr(path)
-    return head.startswith(b"\x7fELF") and b"/ld-linux" in head and not has_capabilities and not path.name.startswith("ld.so")
+    return (
+        head.startswith(b"\x7fELF")
+        and b"/ld-linux" in head
+        and not has_capabilities
+        and not path.name.startswith("ld.so")
+    )
 
 
 class Libs(Case):
@@ -39,7 +61,9 @@ class Libs(Case):
         if real is None:
             self.assertIn("loader.library-unloadable", ids(report))
             return report
-        ours = [(entry["name"], entry["path"] and os.path.join(cwd or "", entry["path"])) for entry in report["libraries"]]
+        ours = [
+            (entry["name"], entry["path"] and os.path.join(cwd or "", entry["path"])) for entry in report["libraries"]
+        ]
 
         def found(entries):
             return [os.path.realpath(path) for _, path in entries if path]
@@ -71,7 +95,9 @@ class Libs(Case):
             for folder in chance.sample([*FOLDERS, "p-x86_64", "p-haswell"], 3):
                 needs = chance.sample([other for other in stand_ins if other != own], chance.randint(0, 2))
                 soname = chance.choice([own.name] * 6 + ["", chance.choice(stand_ins).name])
-                path = library(root / folder / own.name, needs=needs, soname=soname, options=["-nostdlib"], **some_rule())
+                path = library(
+                    root / folder / own.name, needs=needs, soname=soname, options=["-nostdlib"], **some_rule()
+                )
                 if chance.random() < 0.1:
                     content = path.read_bytes()
                     path.write_bytes(content[:18] + b"\xf3\0" + content[20:])  # for another CPU
@@ -92,7 +118,9 @@ class Libs(Case):
         for seed in range(int(os.environ.get("GPUWHY_TREES", "20"))):
             root = self.folder / str(seed)
             for path, env in self.generate(seed, root, stand_ins):
-                with self.subTest(seed=seed, program=path, variables={k: v for k, v in env.items() if k.startswith("LD_")}):
+                with self.subTest(
+                    seed=seed, program=path, variables={k: v for k, v in env.items() if k.startswith("LD_")}
+                ):
                     rules |= {entry["found_by"] for entry in self.agree(path, env, root)["libraries"]}
             shutil.rmtree(root)
         self.assertLessEqual({"RPATH", "RUNPATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "interpreter", None}, rules)
@@ -105,7 +133,12 @@ class Libs(Case):
         for path in (app, Path("/usr/bin/ls")):
             debug = environment(LD_DEBUG="bindings", LD_BIND_NOW="1")
             log = subprocess.run([path], env=debug, capture_output=True, text=True, cwd=self.folder).stderr
-            real = {(user, symbol): definer for user, definer, symbol in reversed(re.findall(r"binding file (\S+) \[0\] to (\S+) \[0\]: \w+ symbol `(\w+)'", log))}
+            real = {
+                (user, symbol): definer
+                for user, definer, symbol in reversed(
+                    re.findall(r"binding file (\S+) \[0\] to (\S+) \[0\]: \w+ symbol `(\w+)'", log)
+                )
+            }
             ours = [entry for entry in listing(path, "--symbols")["bindings"] if entry["binds_to"]]
             self.assertGreater(len(ours), 10)
             for entry in ours:
@@ -119,7 +152,9 @@ class Libs(Case):
         x, missing = listing(app, env=shell)["libraries"][:2]
         self.assertEqual((x["path"], x["found_by"]), (str(old), "LD_LIBRARY_PATH"))
         self.assertEqual(x["shadows"], [{"path": str(new), "found_by": "RUNPATH", "set_in": str(app)}])
-        self.assertEqual([place["folder"] for place in missing["tried"][:3]], [str(old.parent), str(new.parent), "/etc/ld.so.cache"])
+        self.assertEqual(
+            [place["folder"] for place in missing["tried"][:3]], [str(old.parent), str(new.parent), "/etc/ld.so.cache"]
+        )
         done = run("libs", app, env=shell)
         self.assertEqual(done.returncode, 1)
         self.assertIn(f"├─ libx.so => {old}  [LD_LIBRARY_PATH]\n│       shadows {new}  [RUNPATH of app]\n", done.stdout)
@@ -157,7 +192,9 @@ class Libs(Case):
         self.assertIn("form a loop", self.agree(app, environment())["findings"][0]["evidence"][1])
         b.unlink()
         os.mkfifo(b)
-        self.assertIn("pipe", self.problems(listing(app, timeout=10), "fails", "loader.library-unloadable")[0]["message"])
+        self.assertIn(
+            "pipe", self.problems(listing(app, timeout=10), "fails", "loader.library-unloadable")[0]["message"]
+        )
         for path in (b, self.folder, self.folder / "absent"):
             done = run("libs", path, timeout=10)
             self.assertEqual(done.returncode, 2)

@@ -29,7 +29,9 @@ class Loading(Case):
         middle = library(self.folder / "libmiddle.so", needs=[kernels])
         app = program(self.folder / "app", needs=[middle], rpath="$ORIGIN")
         self.expect(self.check(app, *H100), "runs")
-        self.assertEqual(self.problems(self.check(app, "--gpu", "T4"), "fails", "arch.gpu-too-old")[0]["file"], str(kernels))
+        self.assertEqual(
+            self.problems(self.check(app, "--gpu", "T4"), "fails", "arch.gpu-too-old")[0]["file"], str(kernels)
+        )
 
     def test_an_old_copy_on_the_path(self):
         versions = {"V_1.0": ["f"], "V_2.0": ["g"], "V_10.0": ["h"]}
@@ -49,22 +51,31 @@ class Loading(Case):
 
     def test_an_old_copy_by_rpath_is_beaten_by_a_preload(self):
         name = "libnvJitLink.so.12"
-        old, new = self.copies(name, {"versions": {name: ["__nvJitLinkCreate_12_1"]}}, {"versions": {name: ["__nvJitLinkCreate_12_4"]}})
+        old, new = self.copies(
+            name, {"versions": {name: ["__nvJitLinkCreate_12_1"]}}, {"versions": {name: ["__nvJitLinkCreate_12_4"]}}
+        )
         app = program(self.folder / "bin/app", calls=["__nvJitLinkCreate_12_4"], needs=[new], rpath=old.parent)
-        self.assertEqual(self.cured(app, environment(), "loader.symbol-version")["fixes"][0], f"export LD_PRELOAD={new}")
+        self.assertEqual(
+            self.cured(app, environment(), "loader.symbol-version")["fixes"][0], f"export LD_PRELOAD={new}"
+        )
 
     def test_no_fix_is_offered_that_does_not_work(self):
         old, new = self.copies("libx.so.1", {"versions": {"V1": ["f"]}}, {"versions": {"V2": ["g"]}})
         user = library(self.folder / "lib/libuser.so", defines="u", calls="f", needs=[old])
         app = program(self.folder / "bin/app", calls="gu", needs=[new, user], runpath=new.parent)
-        finding = self.problems(self.check(app, env=environment(LD_LIBRARY_PATH=str(old.parent))), "fails", "loader.symbol-version")[0]
+        finding = self.problems(
+            self.check(app, env=environment(LD_LIBRARY_PATH=str(old.parent))), "fails", "loader.symbol-version"
+        )[0]
         self.assertNotIn("LD_", "".join(finding["fixes"]))
 
     def test_old_c_and_cxx_libraries(self):
         old = library(self.folder / "conda/libstdc++.so.6", versions={"GLIBCXX_3.4": ["f"]})
         app = program(self.folder / "app", calls=["_ZSt17__throw_bad_allocv"], needs=["-lstdc++"])
         shell = environment(LD_LIBRARY_PATH=str(old.parent))
-        self.assertEqual(self.problems(self.check(app, env=shell), "fails", "loader.libc-too-old")[0]["fixes"][0], "unset LD_LIBRARY_PATH")
+        self.assertEqual(
+            self.problems(self.check(app, env=shell), "fails", "loader.libc-too-old")[0]["fixes"][0],
+            "unset LD_LIBRARY_PATH",
+        )
         future = library(self.folder / "elsewhere/libm.so.6", versions={"GLIBC_2.99": ["novel"]})
         app = program(self.folder / "later", calls=["novel"], needs=[future])
         self.assertIn("glibc 2.99", self.problems(self.check(app), "fails", "loader.libc-too-old")[0]["message"])
@@ -84,7 +95,10 @@ class Loading(Case):
         self.assertIn("libnpp-12-9", finding["fixes"][0])
 
     def test_libraries_of_another_major(self):
-        for needed, present, finding_id in [("libcudart.so.9.2", "libcudart.so.13", "loader.cuda-major-mismatch"), ("libcudnn.so.6", "libcudnn.so.9", "library.cudnn-mismatch")]:
+        for needed, present, finding_id in [
+            ("libcudart.so.9.2", "libcudart.so.13", "loader.cuda-major-mismatch"),
+            ("libcudnn.so.6", "libcudnn.so.9", "library.cudnn-mismatch"),
+        ]:
             library(self.folder / "here" / present)
             app = program(self.folder / "app", needs=[library(self.folder / "gone" / needed)], rpath="$ORIGIN/here")
             self.problems(self.check(app, "--gpu", "V100"), "fails", finding_id)
@@ -97,7 +111,9 @@ class Loading(Case):
         self.assertEqual(self.check(path, env=fake_machine("H100=90"))["verdict"], "fails")
 
     def test_undefined_symbols(self):
-        app = program(self.folder / "app", calls="f", needs=[library(self.folder / "libx.so", defines="f")], rpath="$ORIGIN")
+        app = program(
+            self.folder / "app", calls="f", needs=[library(self.folder / "libx.so", defines="f")], rpath="$ORIGIN"
+        )
         library(self.folder / "libx.so")
         self.assertEqual(self.problems(self.check(app), "fails", "loader.undefined-symbol")[0]["symbols"], ["f"])
         self.problems(self.check(library(self.folder / "plugin.so", calls=["from_the_host"])), "no-gpu-code")
@@ -114,14 +130,22 @@ class Loading(Case):
         source = 'const char* name(void) { return "libnvrtc-builtins.so.12.77"; }'
         nvrtc = compile_to(self.folder / "libnvrtc.so.12", source, "-shared", "-fPIC", "-Wl,-soname,libnvrtc.so.12")
         app = program(self.folder / "app", needs=[nvrtc], rpath="$ORIGIN")
-        self.assertIn("libnvrtc-builtins.so.12.77", self.problems(self.check(app), "fails", "loader.library-missing")[0]["message"])
+        self.assertIn(
+            "libnvrtc-builtins.so.12.77",
+            self.problems(self.check(app), "fails", "loader.library-missing")[0]["message"],
+        )
         library(self.folder / "libnvrtc-builtins.so.12.77")
         self.expect(self.check(app), "no-gpu-code")
 
     def test_parts_of_two_cudnn_releases(self):
         def part(folder, name, number):
             source = f"const int {name}_version = {number};"
-            compile_to(self.folder / folder / f"lib{name}.so.9", source, "-shared", f"-Wl,-soname,lib{name}.so.9,-rpath,$ORIGIN")
+            compile_to(
+                self.folder / folder / f"lib{name}.so.9",
+                source,
+                "-shared",
+                f"-Wl,-soname,lib{name}.so.9,-rpath,$ORIGIN",
+            )
 
         for name in ("graph", "ops", "cnn", "adv", "heuristic", "engines_precompiled", "engines_runtime_compiled"):
             part("new", f"cudnn_{name}", 0x090A02)
@@ -140,7 +164,9 @@ class Loading(Case):
 
     def test_a_device_link_done_twice(self):
         def module(name, *options):
-            return library(self.folder / name, defines=[REGISTRATION], calls=[REGISTRATION], fatbin="blur.fatbin", options=options)
+            return library(
+                self.folder / name, defines=[REGISTRATION], calls=[REGISTRATION], fatbin="blur.fatbin", options=options
+            )
 
         app = program(self.folder / "app", needs=[module("liba.so"), module("libb.so")], rpath="$ORIGIN")
         finding = self.problems(self.check(app, *H100), "at-risk", "build.device-link")[0]
@@ -152,7 +178,9 @@ class Loading(Case):
     def test_pyopencl_with_an_old_loader(self):
         real = re.search(r"libOpenCL.so.1 => (\S+)", subprocess.check_output(["ldd", PYOPENCL[0]], text=True))[1]
         versions = {}
-        for name, version in re.findall(r" T (\w+)@@(OPENCL_(?:1\.\d|2\.0))", subprocess.check_output(["nm", "-D", real], text=True)):
+        for name, version in re.findall(
+            r" T (\w+)@@(OPENCL_(?:1\.\d|2\.0))", subprocess.check_output(["nm", "-D", real], text=True)
+        ):
             versions.setdefault(version, []).append(name)
         old = library(self.folder / "cuda/lib64/libOpenCL.so.1", versions=versions)
         shell = environment(LD_LIBRARY_PATH=str(old.parent))
@@ -172,7 +200,10 @@ class DriverCopies(Case):
         return environment(LD_LIBRARY_PATH=f"{path.parent}:{RUNTIME}")
 
     def test_the_stub_is_known_by_its_folder_or_its_code(self):
-        for shell in (self.with_copy("stubs/libcuda.so"), self.with_copy("lib/libcuda.so", "int cuInit(void) { return 34; }")):
+        for shell in (
+            self.with_copy("stubs/libcuda.so"),
+            self.with_copy("lib/libcuda.so", "int cuInit(void) { return 34; }"),
+        ):
             finding = self.problems(self.check(PROGRAMS / "sm_90", *H100, env=shell), "fails", "loader.stub-libcuda")[0]
             self.assertEqual((finding["cuda_error"], finding["fixes"][0]), (34, f"export LD_LIBRARY_PATH={RUNTIME}"))
 
@@ -186,9 +217,18 @@ class DriverCopies(Case):
         report = self.check(PROGRAMS / "sm_86", "--gpu", "RTX 3090", "--driver", "580", env=newer)
         self.assertEqual(self.problems(report, "fails", "driver.compat-misapplied")[0]["cuda_error"], 804)
 
+    def test_this_machines_own_driver_says_nothing_of_a_described_one(self):
+        shell = self.with_copy("nvidia/libcuda.so.595.45.04")
+        library(self.folder / "nvidia/libnvidia-ml.so.1")
+        self.expect(self.check(PROGRAMS / "sm_86", "--gpu", "RTX 3090", "--driver", "580", env=shell), "runs")
+        self.problems(self.check(PROGRAMS / "newer-ptx", *H100, env=shell), "fails", "driver.ptx-too-new")
+
     def test_a_described_machine_supplies_libcuda(self):
         driver = library(self.folder / "gone/libcuda.so.1", defines=["cuInit"])
-        self.expect(self.check(program(self.folder / "app", calls=["cuInit"], needs=[driver], fatbin="blur.fatbin"), *H100), "runs")
+        self.expect(
+            self.check(program(self.folder / "app", calls=["cuInit"], needs=[driver], fatbin="blur.fatbin"), *H100),
+            "runs",
+        )
 
     def test_a_linux_driver_under_wsl(self):
         library(self.folder / "root/usr/lib/wsl/lib/libcuda.so.1", defines=["a" * 9000])
@@ -197,7 +237,9 @@ class DriverCopies(Case):
         report = self.check("/usr/lib/libk.so", "--root", self.folder / "root", *H100)
         self.assertIn("loader.wsl-libcuda", ids(report))
         shutil.rmtree(self.folder / "root/usr/lib/wsl")
-        self.assertNotIn("loader.wsl-libcuda", ids(self.check("/usr/lib/libk.so", "--root", self.folder / "root", *H100)))
+        self.assertNotIn(
+            "loader.wsl-libcuda", ids(self.check("/usr/lib/libk.so", "--root", self.folder / "root", *H100))
+        )
 
 
 if __name__ == "__main__":

@@ -80,9 +80,15 @@ class Packages(Case):
             files = {"lib/libé.so.1.0": content, "README": b"text"}
             index = {"info/index.json": json.dumps({"name": "demo", "version": "1.0", "depends": []}).encode()}
             halves = {"pkg-demo.tar.zst": as_zstd(as_tar(files)), "info-demo.tar.zst": as_zstd(as_tar(index))}
-            packages = {"a.whl": wheel(files), "a.zip": as_zip(files), "a.conda": as_zip(halves), "a.tar.zst": as_zstd(as_tar(files)),
-                        "conda.tar.bz2": as_tar({**files, **index}, "bz2"), "artifact.zip": as_zip({"dist/a.whl": wheel(files)}),
-                        **{f"a.tar.{kind}": as_tar(files, kind) for kind in ("", "gz", "xz")}}
+            packages = {
+                "a.whl": wheel(files),
+                "a.zip": as_zip(files),
+                "a.conda": as_zip(halves),
+                "a.tar.zst": as_zstd(as_tar(files)),
+                "conda.tar.bz2": as_tar({**files, **index}, "bz2"),
+                "artifact.zip": as_zip({"dist/a.whl": wheel(files)}),
+                **{f"a.tar.{kind}": as_tar(files, kind) for kind in ("", "gz", "xz")},
+            }
             for name, packed in packages.items():
                 with self.subTest(name=name):
                     report = self.check(self.save(name, packed), *H100)
@@ -93,7 +99,10 @@ class Packages(Case):
         path = self.save("a.whl", wheel({"demo/libk.so": GOOD}, "nvidia-cuda-runtime-cu12>=12.1", "numpy"))
         report = self.check(path, *H100, env=environment(LD_LIBRARY_PATH=""))
         self.expect(report, "runs", "package.requirements")
-        self.assertEqual(report["findings"][0]["evidence"][:2], ["needs: libcudart.so.12", "asks: its installer for nvidia-cuda-runtime-cu12>=12.1"])
+        self.assertEqual(
+            report["findings"][0]["evidence"][:2],
+            ["needs: libcudart.so.12", "asks: its installer for nvidia-cuda-runtime-cu12>=12.1"],
+        )
 
     def test_the_best_of_a_packages_builds_counts(self):
         path = self.save("a.whl", wheel({"demo/libk_cuda118.so": BAD, "demo/libk_cuda124.so": GOOD}))
@@ -106,8 +115,11 @@ class Packages(Case):
         for paths in (["dist/new.whl", "dist/old.whl"], ["dist"]):
             done = run("check", *paths, "--gpu", "T4", "--gpu", "H100", "--driver", "550", cwd=self.folder)
             self.assertEqual(done.returncode, 1)
-            self.assertIn("  with driver 550  Tesla T4 (sm_75)  H100 (sm_90)\n  dist/new.whl     ✗ fails           ✓ runs\n"
-                          "  dist/old.whl     ✓ runs            ✗ fails\n", done.stdout)
+            self.assertIn(
+                "  with driver 550  Tesla T4 (sm_75)  H100 (sm_90)\n  dist/new.whl     ✗ fails           ✓ runs\n"
+                "  dist/old.whl     ✓ runs            ✗ fails\n",
+                done.stdout,
+            )
 
 
 class Images(Case):
@@ -146,22 +158,50 @@ class Images(Case):
     def test_the_images_own_variables_apply(self):
         layers = [{"srv/libk.so": self.good}]
         self.expect(self.judge(layers, ["LD_LIBRARY_PATH=/srv"]), "runs")
-        self.expect(self.judge([*layers, {"etc/ld.so.conf": b"include ld.so.conf.d/*.conf", "etc/ld.so.conf.d/a.conf": b"/srv"}]), "runs")
+        self.expect(
+            self.judge(
+                [*layers, {"etc/ld.so.conf": b"include ld.so.conf.d/*.conf", "etc/ld.so.conf.d/a.conf": b"/srv"}]
+            ),
+            "runs",
+        )
         report = self.judge(layers, ["LD_LIBRARY_PATH=/srv", "NVIDIA_DRIVER_CAPABILITIES=utility"])
         self.expect(report, "at-risk", "container.gpu-not-exposed")
 
     def test_the_images_condition_on_the_driver(self):
         layers = [{"opt/lib/libk.so": self.good}]
         condition = "NVIDIA_REQUIRE_CUDA=cuda>=13.2 brand=tesla,driver>=580,driver<581"
-        for gpu, driver, verdict in [("H100", "595", "runs"), ("H100", "580", "runs"), ("H100", "590", "fails"), ("RTX 4090", "580", "fails")]:
+        for gpu, driver, verdict in [
+            ("H100", "595", "runs"),
+            ("H100", "580", "runs"),
+            ("H100", "590", "fails"),
+            ("RTX 4090", "580", "fails"),
+        ]:
             report = self.judge(layers, [condition], ["--gpu", gpu, "--driver", driver])
             self.expect(report, verdict, *(["driver.too-old"] if verdict == "fails" else []))
-        self.expect(self.judge(layers, [condition, "NVIDIA_DISABLE_REQUIRE=true"], ["--gpu", "H100", "--driver", "590"]), "runs")
+        self.expect(
+            self.judge(layers, [condition, "NVIDIA_DISABLE_REQUIRE=true"], ["--gpu", "H100", "--driver", "590"]), "runs"
+        )
+
+    def test_gpu_code_that_the_entry_point_does_not_load(self):
+        static = program(self.folder / "static", fatbin="blur.fatbin", options=["-static"]).read_bytes()
+        plain = library(self.folder / "plain/libk.so", options=["-nostdlib"]).read_bytes()
+        for name, content in [
+            ("static", static),
+            ("libp.so", self.good),
+            ("k.fatbin", (FILES / "blur.fatbin").read_bytes()),
+        ]:
+            report = self.judge([{"opt/lib/libk.so": plain, f"srv/{name}": content}], machine=["--gpu", "T4"])
+            self.assertEqual(self.problems(report, "fails", "arch.gpu-too-old")[0]["file"], f"/srv/{name}")
 
     def test_a_layer_that_is_missing_is_never_runs(self):
         files = docker_files([self.base, {"opt/lib/libk.so": self.good}, {}])
         del files["2/layer.tar"]
-        self.assertIn("layer 3", self.problems(self.check(self.save("image.tar", as_tar(files)), *H100), "unknown", "input.damaged")[0]["message"])
+        self.assertIn(
+            "layer 3",
+            self.problems(self.check(self.save("image.tar", as_tar(files)), *H100), "unknown", "input.damaged")[0][
+                "message"
+            ],
+        )
 
 
 class Hostile(Case):
@@ -169,7 +209,11 @@ class Hostile(Case):
         """Under caps on memory, processor time and the size of files. Nothing may be left behind."""
 
         def cap():
-            for limit, most in [(resource.RLIMIT_DATA, 400 << 20), (resource.RLIMIT_CPU, 10), (resource.RLIMIT_FSIZE, 50 << 20)]:
+            for limit, most in [
+                (resource.RLIMIT_DATA, 400 << 20),
+                (resource.RLIMIT_CPU, 10),
+                (resource.RLIMIT_FSIZE, 50 << 20),
+            ]:
                 resource.setrlimit(limit, (most, most))
 
         path = self.save(f"in/{name}", content)
@@ -204,11 +248,21 @@ class Hostile(Case):
 
     def test_members_cannot_lead_outside(self):
         for pack in (as_zip, as_tar):
-            self.refused("a.zip", pack({"libk.so": GOOD, "../../evil.so": GOOD}), "../../evil.so: its path leads outside")
-        self.assertEqual(self.judge("a.tar", as_tar({"out": str(self.folder), "out/libk.so": GOOD, "libhost.so": str(FILES / "libfilters.so")}))[0], "runs")
+            self.refused(
+                "a.zip", pack({"libk.so": GOOD, "../../evil.so": GOOD}), "../../evil.so: its path leads outside"
+            )
+        self.assertEqual(
+            self.judge(
+                "a.tar",
+                as_tar({"out": str(self.folder), "out/libk.so": GOOD, "libhost.so": str(FILES / "libfilters.so")}),
+            )[0],
+            "runs",
+        )
 
     def test_loops_and_pipes_are_named(self):
-        verdict, messages = self.judge("a.tar", as_tar({"libk.so": GOOD, "liba.so": "libb.so", "libb.so": "liba.so", "libp.so": None, "up": "."}))
+        verdict, messages = self.judge(
+            "a.tar", as_tar({"libk.so": GOOD, "liba.so": "libb.so", "libb.so": "liba.so", "libp.so": None, "up": "."})
+        )
         self.assertEqual(verdict, "runs")
         self.assertRegex(messages, r"libp.so: it is a pipe.*liba.so: its symbolic links form a loop")
         os.mkfifo(self.folder / "in/libpipe.so")
@@ -220,12 +274,16 @@ class Hostile(Case):
         checksum = zlib.crc32(GOOD).to_bytes(4, "little")
         self.refused("a.whl", whole.replace(checksum, b"\1\2\3\4"), "demo/liba.so")
         self.refused("a.whl", wheel({"demo/liba.so": GOOD, "demo/libb.so": GOOD[:5000]}), "libb.so")
-        self.refused("a.whl", wheel({"demo/liba.so": GOOD, "demo/libb.so": b"version https://git-lfs.github.com"}), "libb.so")
+        self.refused(
+            "a.whl", wheel({"demo/liba.so": GOOD, "demo/libb.so": b"version https://git-lfs.github.com"}), "libb.so"
+        )
         tar = as_tar({"liba.so": GOOD, "libb.so": GOOD})
         self.refused("a.tar", tar[: len(GOOD) + 5000], "libb.so")
         self.refused("a.tar.gz", gzip.compress(tar)[:-300], "truncated gzip")
         self.refused("libk.so.gz", gzip.compress(GOOD), "no tar archive")
-        self.refused("image.tar", as_tar({"oci-layout": b"{}", "index.json": b"[" * 100000}), "index.json: it is not JSON")
+        self.refused(
+            "image.tar", as_tar({"oci-layout": b"{}", "index.json": b"[" * 100000}), "index.json: it is not JSON"
+        )
 
     def test_files_that_may_not_be_read(self):
         for name in ("open/libk.so", "open/libsecret.so", "open/shut/libk.so"):

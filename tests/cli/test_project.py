@@ -31,7 +31,8 @@ class Project(Case):
         for path in SOURCES:
             if path.parent.name in ("rules", "report"):
                 self.assertNotRegex(
-                    path.read_text(), r'#include "(base/(file|file_tree|process|dynamic_library)|binary/reader|survey/survey)\.h"'
+                    path.read_text(),
+                    r'#include "(base/(file|file_tree|process|dynamic_library)|binary/reader|survey/survey)\.h"',
                 )
 
     def test_every_finding_is_documented_and_tested(self):

@@ -35,7 +35,13 @@ class Python(Case):
 
     def torch(self, needs=(), requires=(), **options):
         runtime = self.nvidia("cuda_runtime", "libcudart.so.12")
-        core = library(self.site / "torch/lib/libtorch_cuda.so", defines=[TENSOR], needs=[runtime, *needs], fatbin="blur.fatbin", **options)
+        core = library(
+            self.site / "torch/lib/libtorch_cuda.so",
+            defines=[TENSOR],
+            needs=[runtime, *needs],
+            fatbin="blur.fatbin",
+            **options,
+        )
         module = self.module("torch", needs=[core], calls=["PyModule_Create2"], rpath="$ORIGIN/lib")
         self.save(self.site / "torch/version.py", b"cuda: Optional[str] = '12.4'\nhip = None\n")
         self.install("torch", "2.6.0", [core, module], ["nvidia-cuda-runtime-cu12", *requires])
@@ -48,7 +54,12 @@ class Python(Case):
         core = self.torch()
         self.install("ext", "1.0", [self.module("ext", calls=[TENSOR], needs=[core], fatbin="blur.fatbin")])
         self.install("plain", "2.0", [self.module("plain")])
-        for words in ([self.venv], [self.site], ["--python", self.venv / "bin/python"], ["--python", self.venv / "bin/python", "ext"]):
+        for words in (
+            [self.venv],
+            [self.site],
+            ["--python", self.venv / "bin/python"],
+            ["--python", self.venv / "bin/python", "ext"],
+        ):
             report = self.judge(*words, *H100)
             self.expect(report, "runs")
             parts = [(part["name"], part["version"]) for part in report["results"][0]["parts"]]
@@ -64,8 +75,12 @@ class Python(Case):
     def test_the_fix_is_the_build_that_suits_the_gpu_and_the_driver(self):
         self.torch()
         pip = f"'{self.venv}/bin/python' -m pip"
-        for machine, build in [(["--gpu", "GTX 1080"], "torch==2.14.1+cu126 "), (["--gpu", "GTX 1080", "--driver", "520"], "+cu118 "),
-                               (["--gpu", "T4", "--driver", "570"], "torch==2.14.1+cu126 "), (["--gpu", "T4"], "torch==2.16.0")]:
+        for machine, build in [
+            (["--gpu", "GTX 1080"], "torch==2.14.1+cu126 "),
+            (["--gpu", "GTX 1080", "--driver", "520"], "+cu118 "),
+            (["--gpu", "T4", "--driver", "570"], "torch==2.14.1+cu126 "),
+            (["--gpu", "T4"], "torch==2.16.0"),
+        ]:
             finding = self.judge(self.venv, *machine)["findings"][0]
             self.assertEqual(finding["package"], "torch 2.6.0")
             self.assertTrue(finding["fixes"][0].startswith(f"{pip} uninstall -y torch && {pip} install "), finding)
@@ -79,7 +94,9 @@ class Python(Case):
         self.torch()
         self.install("onnxruntime", "1.20.0", [self.module("onnxruntime")])
         self.expect(self.judge(), "runs", "package.cpu-only")
-        self.problems(self.judge("--python", self.venv / "bin/python", "onnxruntime", *H100), "fails", "package.cpu-only")
+        self.problems(
+            self.judge("--python", self.venv / "bin/python", "onnxruntime", *H100), "fails", "package.cpu-only"
+        )
 
     def test_a_cpu_build_that_has_overwritten_the_gpu_build(self):
         provider = library(self.site / "onnxruntime/libonnxruntime_providers_cuda.so", fatbin="blur.fatbin")
@@ -133,8 +150,21 @@ class Python(Case):
     def test_only_the_build_for_torchs_cuda_counts(self):
         self.torch()
         absent = library(self.folder / "elsewhere/libcudart.so.11.0")
-        builds = [library(self.site / "bits/libbits_cuda118.so", needs=[absent], fatbin="blur.fatbin"), library(self.site / "bits/libbits_cuda124.so", fatbin="blur.fatbin")]
+        builds = [
+            library(self.site / "bits/libbits_cuda118.so", needs=[absent], fatbin="blur.fatbin"),
+            library(self.site / "bits/libbits_cuda124.so", fatbin="blur.fatbin"),
+        ]
         self.install("bits", "1.0", builds, ["torch"])
+        self.expect(self.judge(), "runs")
+
+    def test_libraries_that_a_framework_opens_by_name(self):
+        core = library(self.site / "tensorflow/libtensorflow_cc.so.2", fatbin="blur.fatbin")
+        self.install("tensorflow", "2.20.0", [core], ['nvidia-cudnn-cu12<8,>=7.3; extra == "and-cuda"'])
+        finding = self.judge()["findings"][0]
+        self.assertEqual(finding["severity"], "error")
+        self.assertIn("libcudnn.so.7", finding["message"])
+        self.assertTrue(finding["fixes"][0].endswith("install 'tensorflow[and-cuda]==2.20.0'"), finding)
+        self.nvidia("cudnn", "libcudnn.so.7")
         self.expect(self.judge(), "runs")
 
     def test_leftover_nvidia_wheels_do_not_count(self):

@@ -121,6 +121,21 @@ TEST(Intent, ADispatchingLibraryIsJudgedByItsCore) {
   EXPECT_EQ(outcome(program, "H100"), "fails arch.not-in-build arch.variants");
 }
 
+TEST(Intent, AnotherGenerationsPtxIsNotNeededBesideThisOnesUnit) {
+  Program program =
+      library_of({unit_of("sm_80 sm_90 sm_120", {"general"}), unit_of("sm_90 compute_90/9.2", {"a"})});
+  EXPECT_EQ(outcome(program, "5090", "580"), "fails driver.ptx-too-new");
+  program.units.push_back(unit_of("sm_120", {"b"}));
+  EXPECT_EQ(outcome(program, "5090", "580"), "runs arch.variants");
+}
+
+TEST(Intent, ADriverThatIsTooOldDoesNotMakeVariantsLookLikeMistakes) {
+  Program program = beside_a_portable_unit(unit_of("sm_120a"));
+  program.runtime = {Version(13), "libcudart.so.13"};
+  for (Image& image : program.units[0].images) image.toolkit = Version(13, 0);
+  EXPECT_EQ(outcome(program, "H100", "535"), "fails driver.too-old arch.variants");
+}
+
 TEST(Intent, CodeThatNeverAsksForTheGpuLosesItsExcuses) {
   Program program = dispatching(portable);
   program.gpu_queries = GpuQueries::none;
