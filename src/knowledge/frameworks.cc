@@ -21,7 +21,8 @@ Framework parse_framework(const TableRow& row) {
           preloader.front(),
           preloader.back(),
           row.optional_version("preloads_since").value_or(Version()),
-          words_of(row.text("opens"))};
+          words_of(row.text("opens")),
+          row.text("conda")};
 }
 
 FrameworkBuild parse_build(const TableRow& row) {

@@ -23,6 +23,7 @@ struct Framework {
   std::string_view preloader_word;
   Version preloads_since;
   std::vector<std::string_view> opens;  // by name, as it starts; its extras tell the versions
+  std::string_view conda;               // its CUDA builds on conda-forge
 };
 
 struct FrameworkBuild {

@@ -24,6 +24,8 @@ CopyFinder::CopyFinder(const Process& process, size_t first) : system_(process.s
   folders_.insert(folders_.end(), system_.configured().begin(), system_.configured().end());
   for (const std::string_view pattern : library_folder_patterns()) add_pattern(pattern, process, roots);
 
+  folders_.insert(folders_.end(), system_.other_folders().begin(), system_.other_folders().end());
+
   std::set<FileId> folder_ids;
   std::erase_if(folders_, [&](const std::string& folder) {
     const FileFacts facts = system_.tree().find(folder);

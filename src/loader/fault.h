@@ -27,7 +27,7 @@ struct LoadFault {
     stub,
     driver_copy,  // a forward-compatibility libcuda; whether that is a fault depends on the machine
     not_wsl,      // under WSL, a libcuda other than Windows', or none
-    unasked,      // found only in a package that nothing says is loaded first
+    unasked,      // at `path`, which the loader is not told of and nothing is known to load first
   };
 
   Kind kind = Kind::missing;

@@ -52,6 +52,7 @@ class FaultFinder {
         check_driver(index);
     }
     check_cudnn();
+    blame_stray_cudnn_parts();
 
     std::vector<LoadFault> faults;
     for (auto& [key, fault] : faults_) {
@@ -128,6 +129,18 @@ class FaultFinder {
     return std::nullopt;
   }
 
+  // A program's linker saw every library, so a symbol from one of these would have a version or a known
+  // prefix.
+  bool lacks_only_known_libraries(size_t user) const {
+    return user == 0 && process_.has_program() && std::ranges::all_of(files_[0].needs, [&](size_t needed) {
+             const KnownLibrary* library = known_library(files_[needed].name);
+             const bool is_versioned =
+                 library != nullptr && library->role == LibraryRole::system && library->name != "zlib";
+             return files_[needed].loads() || files_[needed].name.starts_with('/') || is_versioned ||
+                    LibraryName(files_[needed].name).stem == "cudart";
+           });
+  }
+
   void check_binding(const Binding& binding) {
     const SymbolUse& symbol = binding.symbol;
     if (symbol.is_own && binding.definer && binding.definer != binding.user) {
@@ -145,7 +158,8 @@ class FaultFinder {
       return;
     }
     const bool is_from_python = symbol.name.starts_with("Py") || symbol.name.starts_with("_Py");
-    const bool is_from_absent_library = symbol.version != nullptr || !binding.scope_is_whole;
+    const bool is_from_absent_library =
+        symbol.version != nullptr || !(binding.scope_is_whole || lacks_only_known_libraries(binding.user));
     if (!is_registration && (is_from_absent_library || (is_from_python && search_.has_unseen_host))) return;
     LoadFault& fault = fault_of(Kind::unbound, binding.user, binding.user, can_wait);
     fault.symbols.emplace_back(symbol.name);
@@ -179,6 +193,29 @@ class FaultFinder {
     }
   }
 
+  // Some parts do not state their version, but one that another cannot bind to, in another folder, is of
+  // another.
+  void blame_stray_cudnn_parts() {
+    const auto is_cudnn = [&](size_t index) {
+      return files_[index].loads() && files_[index].object->info.soname.starts_with("libcudnn");
+    };
+    std::optional<std::pair<size_t, size_t>> pair;
+    std::erase_if(faults_, [&](const auto& entry) {
+      const size_t library = std::get<1>(entry.first);
+      const size_t needer = entry.second.files.front();
+      if (entry.second.kind != Kind::outdated || !is_cudnn(library) || !is_cudnn(needer)) return false;
+      if (parent_folder(files_[library].object->file.path) == parent_folder(files_[needer].object->file.path))
+        return false;
+      pair = files_[library].place.rule == FoundBy::library_path ? std::pair(library, needer)
+                                                                 : std::pair(needer, library);
+      return true;
+    });
+    const auto is_mixed = [](const auto& entry) { return entry.second.kind == Kind::mixed_cudnn; };
+    if (!pair || std::ranges::any_of(faults_, is_mixed)) return;
+    fault_of(Kind::mixed_cudnn, pair->first, files_[pair->first].needed_by.value_or(pair->first)).detail =
+        files_[pair->second].plain_path();
+  }
+
   void check_cudnn() {
     std::map<Version, size_t> parts;
     for (size_t index = search_.first; index < files_.size(); ++index) {
@@ -206,6 +243,16 @@ class FaultFinder {
 };
 
 }  // namespace
+
+LoadFault unasked_fault(const Process& process, const Loaded& library) {
+  LoadFault fault;
+  fault.kind = Kind::unasked;
+  fault.library = library.name;
+  fault.path = library.path;
+  fault.files = {library.needed_by.value_or(0)};
+  fault.needers = {process.files()[fault.files.front()].plain_path()};
+  return fault;
+}
 
 std::vector<LoadFault> find_faults(const Process& process, const FaultSearch& search) {
   return FaultFinder(process, search).run();

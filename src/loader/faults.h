@@ -15,4 +15,7 @@ struct FaultSearch {
 
 std::vector<LoadFault> find_faults(const Process& process, const FaultSearch& search);
 
+// For a library that a supplier found, and that nothing is known to load first.
+LoadFault unasked_fault(const Process& process, const Loaded& library);
+
 }  // namespace gpuwhy

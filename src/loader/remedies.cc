@@ -163,6 +163,7 @@ class RemedySearch {
     if (known != nullptr && known->name == "glibc") return changes;
     std::vector<std::string> copies = copies_.copies_of(fault.library, needer_of(fault));
     if (fault.kind == Kind::not_wsl) copies = {join_path(fault.detail, fault.library)};
+    if (fault.kind == Kind::unasked) copies = {fault.path};
     std::erase_if(copies, [&](const std::string& copy) {
       const bool is_compat =
           is_about_the_driver(fault) && contains(system_.tree().find(copy).path, "/compat");
@@ -171,7 +172,8 @@ class RemedySearch {
     });
     for (const std::string& copy : copies) {
       const Environment by_path = with_first_entry(base, path_variable, std::string(parent_folder(copy)));
-      const bool can_preload = fault.kind != Kind::missing && !contains(copy, " ");
+      const bool can_preload =
+          fault.kind != Kind::missing && fault.kind != Kind::unasked && !contains(copy, " ");
       // The whole of another prefix's folder would displace much else.
       const bool is_runtime = known != nullptr && known->role == LibraryRole::system;
       if (!(is_runtime && can_preload)) changes.push_back(by_path);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "binary/host_file.h"
@@ -43,8 +44,8 @@ void read_object(const Region& bytes, SharedObject& object) {
 
 }  // namespace
 
-System::System(const FileTree& tree, CpuFeatures cpu, Cache cache)
-    : tree_(tree), cpu_(cpu), cache_use_(cache), configured_(configured_folders(tree)) {}
+System::System(const FileTree& tree, CpuFeatures cpu, Kind kind)
+    : tree_(tree), cpu_(cpu), kind_(kind), configured_(configured_folders(tree)) {}
 
 const SharedObject& System::object(const FileFacts& file) {
   auto [entry, is_new] = objects_.try_emplace({file.path, file.kind});
@@ -90,6 +91,7 @@ void System::release_symbols() {
 const Glibc& System::glibc_for(const DynamicInfo& file) {
   auto [entry, is_new] = glibcs_.try_emplace({interpreter_for(file), file.machine});
   if (is_new) entry->second = describe_glibc(tree_, file, cpu_);
+  if (kind_ == Kind::package) entry->second.system_folders.clear();
   return entry->second;
 }
 
@@ -101,6 +103,18 @@ const std::vector<std::string>& System::folders_to_try(const std::string& folder
     if (tree_.find(path).is_folder()) entry->second.push_back(std::move(path));
   }
   return entry->second;
+}
+
+const std::vector<std::string>& System::other_folders() {
+  if (other_folders_) return *other_folders_;
+  other_folders_.emplace();
+  if (kind_ != Kind::image) return *other_folders_;
+  for (const std::string& path : list_files(tree_, "/").files) {
+    if (file_name(path).starts_with("lib") && contains(file_name(path), ".so"))
+      other_folders_->emplace_back(parent_folder(path));
+  }
+  sort_and_drop_repeats(*other_folders_);
+  return *other_folders_;
 }
 
 const LibraryCache& System::cache() {
@@ -119,7 +133,7 @@ const LibraryCache& System::cache() {
 
 std::vector<std::string> System::cached_paths(std::string_view name, const Glibc& glibc) {
   std::vector<std::string> paths;
-  if (cache_use_ == Cache::rebuilt) {
+  if (kind_ == Kind::image) {
     for (const std::string& folder : configured_) {
       if (tree_.find(join_path(folder, name)).is_file()) paths.push_back(join_path(folder, name));
     }

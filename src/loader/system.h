@@ -25,10 +25,13 @@ struct SharedObject {
 
 class System {
  public:
-  // A container's runtime runs ldconfig as it starts, so there the configuration counts as the cache does.
-  enum class Cache { as_it_is, rebuilt };
+  enum class Kind {
+    installed,
+    image,    // its runtime runs ldconfig as it starts, so the configuration counts as the cache does
+    package,  // its lib/ is no system folder
+  };
 
-  System(const FileTree& tree, CpuFeatures cpu, Cache cache = Cache::as_it_is);
+  System(const FileTree& tree, CpuFeatures cpu, Kind kind = Kind::installed);
 
   const FileTree& tree() const { return tree_; }
   const SharedObject& object(const FileFacts& file);
@@ -46,11 +49,15 @@ class System {
   const LibraryCache& cache();
   const std::vector<std::string>& configured() const { return configured_; }
 
+  // Where other copies of a library may lie, beyond the usual places. It is known only for an image.
+  const std::vector<std::string>& other_folders();
+
  private:
   const FileTree& tree_;
   CpuFeatures cpu_;
-  Cache cache_use_;
+  Kind kind_;
   std::vector<std::string> configured_;
+  std::optional<std::vector<std::string>> other_folders_;
   std::optional<LibraryCache> cache_;
   std::map<std::pair<std::string, FileKind>, SharedObject> objects_;
   std::map<const SharedObject*, std::unique_ptr<DynamicSymbols>> symbols_;

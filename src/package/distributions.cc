@@ -123,7 +123,11 @@ class InstallationReader {
       return is_folder ? file_name(path) != "__pycache__" && file_name(path) != "stubs"
                        : has_shared_library_name(path);
     });
-    for (const std::string& path : listing.files) owner_of(path, site).binaries.push_back(path);
+    for (const std::string& path : listing.files) {
+      Distribution& owner = owner_of(path, site);
+      owner.binaries.push_back(path);
+      owner.is_conda = owner.is_conda || conda_owners_.contains(path);
+    }
     std::ranges::move(listing.failures, std::back_inserter(result_.trouble.failures));
     std::ranges::move(listing.oddities, std::back_inserter(result_.trouble.oddities));
   }
@@ -135,6 +139,10 @@ class InstallationReader {
       const std::string folder = tidy_path(trim(line));
       if (!folder.starts_with('/') || holds(python_.sites, folder) || !editable_.insert(folder).second)
         continue;
+      if (is_site_folder(folder)) {
+        read_site(folder);
+        continue;
+      }
       for (const std::string& marker : tree_.glob(join_path(folder, "*/__init__.py")))
         add_binaries(std::string(parent_folder(marker)), folder, {});
     }

@@ -62,6 +62,26 @@ void find_executable(const FileTree& tree, PythonSetup& python) {
   if (!python.version) python.version = version_in(file_name(tree.find(python.executable).path));
 }
 
+// pyenv puts scripts on PATH, which choose a Python by a variable, the nearest .python-version, or its own
+// default.
+std::string behind_pyenv_shim(const FileTree& tree, const std::string& path, const Environment& variables) {
+  if (file_name(parent_folder(path)) != "shims") return path;
+  const std::string root(parent_folder(parent_folder(path)));
+  std::string choices = replace_all(value_of(variables, "PYENV_VERSION"), ":", " ");
+  for (std::string folder = tidy_path(tree.absolute(".")); choices.empty() && folder != "/";
+       folder = parent_folder(folder))
+    choices = tree.text_of(join_path(folder, ".python-version"));
+  if (choices.empty()) choices = tree.text_of(join_path(root, "version"));
+  for (const std::string_view choice : words_of(choices)) {
+    for (const std::string_view rest : {"", ".*"}) {
+      const std::vector<std::string> found =
+          tree.glob(formatted("{}/versions/{}{}/bin/{}", root, choice, rest, file_name(path)));
+      if (!found.empty()) return found.back();
+    }
+  }
+  return path;
+}
+
 bool is_prefix(const FileTree& tree, const std::string& folder) {
   return tree.find(join_path(folder, "pyvenv.cfg")).is_file() ||
          tree.find(join_path(folder, "conda-meta")).is_folder();
@@ -106,9 +126,10 @@ std::optional<std::string> find_on_path(const FileTree& tree, const std::string&
 Result<PythonSetup> python_of_executable(const FileTree& tree, const std::string& executable,
                                          const Environment& variables) {
   if (std::optional<PythonSetup> named = python_in_prefix(tree, executable)) return *named;
-  const std::optional<std::string> path = find_on_path(tree, executable, variables);
+  std::optional<std::string> path = find_on_path(tree, executable, variables);
   if (!path)
     return failure(contains(executable, "/") ? tree.find(executable).obstacle() : "it is not on PATH");
+  path = behind_pyenv_shim(tree, *path, variables);
   const std::string real = tree.find(*path).path;
   std::optional<PythonSetup> python = python_in_prefix(tree, std::string(parent_folder(*path)) + "/..");
   if (!python) python = python_in_prefix(tree, std::string(parent_folder(parent_folder(real))));

@@ -16,6 +16,7 @@ namespace {
 using Kind = PackedMember::Kind;
 
 constexpr size_t head_size = 4096;
+constexpr size_t longest_script = 64 << 10;  // an image's entry point may be one
 
 template <size_t count>
 bool fits_any(std::string_view text, const std::array<std::string_view, count>& patterns) {
@@ -111,7 +112,8 @@ Result<void> PackageUnpacker::add_member(ArchiveStream& stream, const ArchiveStr
     const Region start = Region::of_borrowed(*head);
     const bool is_nested =
         nested == Nested::kept && (has_package_name(member.path) || has_layer_name(member.path));
-    const bool is_whole = is_nested || sniff_binary_format(start) || is_bare_amd_code(start) ||
+    const bool is_script = head->starts_with("#!") && header.size <= longest_script;
+    const bool is_whole = is_nested || is_script || sniff_binary_format(start) || is_bare_amd_code(start) ||
                           (is_wanted_text(member.path) && header.size <= limits::package_text);
     // Enough is kept of a damaged library to say what it is.
     const bool is_little = has_shared_library_name(member.path);

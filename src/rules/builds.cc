@@ -4,6 +4,7 @@
 #include "base/phrases.h"
 #include "base/text.h"
 #include "knowledge/architectures.h"
+#include "knowledge/libraries.h"
 #include "rules/load_advice.h"
 #include "rules/support.h"
 
@@ -73,6 +74,39 @@ std::string install_command(const Framework& framework, const FrameworkBuild& bu
                                            : "");
 }
 
+// Empty if the tables have no build that suits the GPU and the driver.
+std::vector<std::string> install_fixes(const Setting& setting) {
+  const Part& part = setting.part;
+  const Framework* framework = part.framework != nullptr ? part.framework : framework_of_companion(part.name);
+  if (framework == nullptr) return {};
+  const FrameworkBuild* build = best_build(*framework, setting, setting.wanted);
+  if (build == nullptr && setting.gpu != nullptr)
+    build = best_build(*framework, setting, {setting.gpu->capability});
+  if (build == nullptr) return {};
+  const std::string by_pip = install_command(*framework, *build, part);
+  if (!part.is_conda) return {by_pip};
+  return {formatted("conda install -c conda-forge {} cuda-version={}", shell_word(framework->conda),
+                    build->cuda.major_number()),
+          "in a new environment: " + install_command(*framework, *build, {})};
+}
+
+// The package may be right, and have come upon the system's copy of a library.
+std::vector<std::string> own_copy_fixes(const Setting& setting, const SubjectFile& file, Finding& finding) {
+  finding.evidence.push_back({"why", "this file is the system's, and not the environment's"});
+  for (const LoadFault& fault : setting.part.faults) {
+    Finding cured;
+    if (fault.kind == LoadFault::Kind::unasked) add_remedy(setting, fault, cured);
+    if (!cured.fixes.empty()) return cured.fixes;
+  }
+  std::vector<std::string> fixes = install_fixes(setting);
+  // One whose name gives its CUDA version is the very one that the package asks for.
+  LoadFault wanted;
+  wanted.library = file_name(file.path);
+  const std::vector<std::string> supply = supply_fixes(setting, wanted);
+  if (!cuda_major_of(file.path) && !supply.empty()) fixes.insert(fixes.begin(), supply.front());
+  return fixes;
+}
+
 void judge_cpu_only(const Setting& setting, Findings& findings) {
   const Part& part = setting.part;
   const bool has_gpu_packages = std::ranges::any_of(setting.subject.parts, [](const Part& other) {
@@ -81,8 +115,9 @@ void judge_cpu_only(const Setting& setting, Findings& findings) {
   Finding finding{.id = "package.cpu-only",
                   .message = formatted("this is a build of {} for CPUs only", part.framework->title),
                   .fixes = install_fixes(setting)};
-  // Beside a framework that does use the GPU, it tends to have come as some other package's dependency.
-  if (has_gpu_packages && !part.is_asked_for)
+  // On a machine with no GPU it is right. Beside a framework that uses one, it tends to have come as some
+  // other package's dependency.
+  if ((has_gpu_packages || setting.gpu == nullptr) && !part.is_asked_for)
     finding.severity = part.framework->name == "torch" ? Severity::warning : Severity::note;
   if (finding.fixes.empty())
     finding.fixes = {formatted("install a build of {} for CUDA", part.framework->title)};
@@ -109,21 +144,35 @@ void judge_overwritten(const Setting& setting, Findings& findings) {
 
 }  // namespace
 
-std::vector<std::string> install_fixes(const Setting& setting) {
-  const Part& part = setting.part;
-  const Framework* framework = part.framework != nullptr ? part.framework : framework_of_companion(part.name);
-  if (framework == nullptr) return {};
-  const FrameworkBuild* build = best_build(*framework, setting, setting.wanted);
-  if (build == nullptr && setting.gpu != nullptr)
-    build = best_build(*framework, setting, {setting.gpu->capability});
-  if (build == nullptr) return {};
-  return {install_command(*framework, *build, part)};
+void offer_another_build(const Setting& setting, const SubjectFile& file, Finding& finding) {
+  const bool can_update = finding.id.starts_with("driver.") && !finding.fixes.empty();
+  const auto update =
+      std::ranges::find_if(finding.fixes, [](const std::string& fix) { return fix.starts_with("update"); });
+  const bool is_stray = file.is_outside_environment && is_from_nvidia(file.path);
+  std::vector<std::string> fixes = is_stray ? own_copy_fixes(setting, file, finding) : install_fixes(setting);
+  if (!fixes.empty()) {
+    if (can_update && update != finding.fixes.end()) fixes.push_back(*update);
+    finding.fixes = std::move(fixes);
+  } else if (setting.part.python && setting.gpu != nullptr && finding.id.starts_with("arch.") &&
+             !is_from_nvidia(file.path)) {
+    finding.fixes.insert(finding.fixes.begin(), formatted("install a build of {} that has code for {}",
+                                                          setting.part.name, setting.gpu->capability.sm()));
+  }
 }
 
 void judge_build(const Setting& setting, Findings& findings) {
   const Part& part = setting.part;
   if (part.is_cpu_only) judge_cpu_only(setting, findings);
   judge_overwritten(setting, findings);
+  if (part.lacks_build_for) {
+    findings.push_back(
+        {.id = "loader.cuda-major-mismatch",
+         .confidence = Confidence::likely,
+         .message =
+             formatted("it has builds for other CUDA versions, and none for the CUDA {} of its framework",
+                       *part.lacks_build_for),
+         .fixes = {formatted("{} --upgrade {}", pip_command(part), shell_word(part.name))}});
+  }
   if (!part.cuda_major || !part.base_cuda_major || part.cuda_major == part.base_cuda_major) return;
   // PyTorch's own companions test this as they are imported.
   const bool is_refused = framework_of_companion(part.name) != nullptr;

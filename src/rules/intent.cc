@@ -154,8 +154,8 @@ std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability g
   }
   if (loading_cores.empty()) return excuses;  // the file does not support this GPU
 
-  // cuSOLVER has a unit for each generation, each with its PTX, which a later GPU with its own unit never
-  // needs.
+  // A unit for other generations may have PTX too, which a GPU that has its own unit never needs. NVIDIA's
+  // libraries run on any driver of their major version, so they cannot be relying on such PTX either.
   const auto is_for_one_generation = [&](size_t index) {
     return shapes_[index].span == 1 && !is_core(index);
   };
@@ -180,8 +180,8 @@ std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability g
     if (program_.units[index].has_kernels() &&
         std::ranges::all_of(program_.units[index].kernels(), has_twin)) {
       excuse = Excuse::twin;
-    } else if (fates[index].obstacle == Obstacle::ptx_too_new && is_for_one_generation(index) &&
-               has_own_variant) {
+    } else if (fates[index].obstacle == Obstacle::ptx_too_new && !is_core(index) &&
+               (is_vendor_library_ || (is_for_one_generation(index) && has_own_variant))) {
       excuse = Excuse::dispatch;
     } else if (is_floor(index, loading_cores, gpu)) {
       excuse = Excuse::floor;

@@ -66,6 +66,13 @@ void add_remedy(const Setting& setting, const LoadFault& fault, Finding& finding
                                        : formatted("export {}={}", name, shell_word(value)));
     }
   }
+  if (!setting.subject.path_setter.empty() && finding.severity == Severity::error) {
+    finding.severity = Severity::warning;
+    finding.confidence = Confidence::possible;
+    finding.evidence.push_back(
+        {"doubt", formatted("{} sets LD_LIBRARY_PATH, and is not run; give its value with --env",
+                            setting.subject.path_setter)});
+  }
   if (!fault.remedy->copy.empty())
     finding.evidence.push_back({"good", fault.remedy->copy + ", which loads once the fix is applied"});
   finding.fixes.insert(finding.fixes.begin(),
@@ -116,8 +123,11 @@ std::vector<std::string> supply_fixes(const Setting& setting, const LoadFault& f
   if (python && !pip.empty() && cuda >= 11)
     fixes.push_back(formatted("{} --upgrade {}", pip_command(setting.part), shell_word(pip)));
   if (!apt.empty())
-    fixes.push_back(formatted("sudo apt install {}{}", apt,
-                              library->is_from_nvidia() ? "  # from NVIDIA's CUDA repository" : ""));
+    fixes.push_back(formatted("{} {}{}",
+                              setting.subject.kind == Subject::Kind::image
+                                  ? "in the Dockerfile, RUN apt-get install -y"
+                                  : "sudo apt install",
+                              apt, library->is_from_nvidia() ? "  # from NVIDIA's CUDA repository" : ""));
   if (!library->conda.empty() && (!python || python->is_conda) &&
       (!library->is_from_nvidia() || cuda >= 11)) {
     const bool is_split = !library->is_from_nvidia() || cuda >= 12 || !contains(library->apt, "{toolkit}");

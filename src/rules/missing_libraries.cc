@@ -100,7 +100,7 @@ Finding missing_finding(const Setting& setting, const LoadFault& fault) {
   if (!fault.tried.empty()) finding.evidence.push_back({"tried", places_in_brief(fault.tried)});
   for (const std::string& passed : fault.passed_over) finding.evidence.push_back({"skipped", passed});
   finding.fixes = supply_fixes(setting, fault);
-  if (setting.part.framework != nullptr && finding.severity == Severity::error &&
+  if (setting.part.framework != nullptr && finding.severity != Severity::note &&
       is_from_nvidia(fault.library)) {
     const std::string extras = install_with_extras(setting.part);
     if (!extras.empty()) finding.fixes.insert(finding.fixes.begin(), extras);
@@ -127,7 +127,21 @@ Finding missing_finding(const Setting& setting, const LoadFault& fault) {
   return finding;
 }
 
+Finding off_the_path_finding(const LoadFault& fault) {
+  Finding finding =
+      finding_for(fault, "loader.library-missing",
+                  formatted("{} is in the archive, but nothing tells the loader where", fault.library));
+  finding.severity = Severity::warning;
+  finding.confidence = Confidence::likely;
+  finding.evidence.push_back({"has", fault.path});
+  finding.fixes = {
+      "link it with a RUNPATH that leads there from $ORIGIN, or start it with that folder on "
+      "LD_LIBRARY_PATH"};
+  return finding;
+}
+
 Finding unasked_finding(const Setting& setting, const LoadFault& fault) {
+  if (setting.part.kind != Part::Kind::package) return off_the_path_finding(fault);
   Finding finding = finding_for(
       fault, "loader.library-missing",
       formatted("{} is installed, but is found only if another package has loaded it first", fault.library));

@@ -35,9 +35,8 @@ void judge_requirements(const Subject& subject, Findings& findings);
 // builds.cc: the wrong build of a Python package.
 void judge_build(const Setting& setting, Findings& findings);
 void judge_cuda_majors(const Subject& subject, Findings& findings);
-// For a prebuilt package that does not suit the GPU or the driver. Empty if the tables have no build that
-// does.
-std::vector<std::string> install_fixes(const Setting& setting);
+// Rewrites the fixes of a finding about GPU code, for a file that a prebuilt package loads.
+void offer_another_build(const Setting& setting, const SubjectFile& file, Finding& finding);
 // container.cc
 void judge_container(const Subject& subject, const Machine& machine, const Gpu* gpu, Findings& findings);
 

@@ -39,8 +39,10 @@ class WholeJudge {
         is_counted_(files_.size()) {
     std::vector<Verdict> verdicts;
     for (const Judgement* file : files_) verdicts.push_back(file->verdict);
-    weights_ =
-        options.is_strict ? std::vector(files_.size(), Weight::full) : weigh_files(subject, files_, verdicts);
+    weights_ = weigh_files(subject, files_, verdicts);
+    for (Weight& weight : weights_) {
+      if (options.is_strict && weight != Weight::none) weight = Weight::full;
+    }
   }
 
   Judgement run() {
@@ -184,20 +186,6 @@ class WholeJudge {
     }
   }
 
-  static void offer_another_build(const Setting& setting, const std::string& path, Finding& finding) {
-    std::vector<std::string> fixes = install_fixes(setting);
-    const bool is_drivers = finding.id.starts_with("driver.") && !finding.fixes.empty() &&
-                            finding.fixes.front().starts_with("update");
-    if (!fixes.empty()) {
-      if (is_drivers) fixes.push_back(finding.fixes.front());
-      finding.fixes = std::move(fixes);
-    } else if (setting.part.python && setting.gpu != nullptr && finding.id.starts_with("arch.") &&
-               !is_from_nvidia(path)) {
-      finding.fixes.insert(finding.fixes.begin(), formatted("install a build of {} that has code for {}",
-                                                            setting.part.name, setting.gpu->capability.sm()));
-    }
-  }
-
   void add_file_finding(const Setting& setting, size_t index, Finding finding) {
     const SubjectFile& file = subject_.files[index];
     const bool is_named = subject_.kind == Subject::Kind::file && file.is_own;
@@ -216,7 +204,7 @@ class WholeJudge {
     if (weights_[index] == Weight::optional && !told_.emplace(finding.id, finding.message, file.path).second)
       return;
     if (is_package && is_about_gpu_code(finding) && finding.severity != Severity::note)
-      offer_another_build(setting, file.path, finding);
+      offer_another_build(setting, file, finding);
     finding.file = file.path;
     if (is_package) finding.package = setting.part.title();
     // A package is replaced whole, and so are NVIDIA's libraries; and one driver serves all.

@@ -141,11 +141,14 @@ void judge_unbound(const Setting& setting, const LoadFault& fault, Findings& fin
 
 Finding cudnn_finding(const Setting& setting, const LoadFault& fault) {
   const bool is_mixed = !fault.detail.empty();
-  Finding finding = finding_for(
-      fault, "library.cudnn-mismatch",
-      is_mixed
-          ? formatted("parts of cuDNN {} and of cuDNN {} load together", fault.versions[0], fault.versions[1])
-          : formatted("cuDNN {} loads, and it was built with {}", fault.versions[0], fault.versions[1]));
+  Finding finding =
+      finding_for(fault, "library.cudnn-mismatch", "parts of two releases of cuDNN load together");
+  if (!fault.versions.empty()) {
+    finding.message = is_mixed ? formatted("parts of cuDNN {} and of cuDNN {} load together",
+                                           fault.versions[0], fault.versions[1])
+                               : formatted("cuDNN {} loads, and it was built with {}", fault.versions[0],
+                                           fault.versions[1]);
+  }
   finding.confidence = Confidence::likely;
   add_copy_evidence(fault, finding);
   if (is_mixed) finding.evidence.push_back({"beside", fault.detail});
@@ -155,7 +158,7 @@ Finding cudnn_finding(const Setting& setting, const LoadFault& fault) {
     finding.fixes = {pinned != setting.part.requirements.end()
                          ? formatted("{} --force-reinstall --no-deps {}", pip_command(setting.part),
                                      shell_word(pinned->text))
-                         : formatted("install all of cuDNN {}, and remove the other", fault.versions[1])};
+                         : "install all of the newer cuDNN, and remove the other"};
   }
   add_remedy(setting, fault, finding);
   return finding;

@@ -35,6 +35,10 @@ void add_process(Gathering& gathering, Part& part, const Process::Supplier& supp
     Trial trial{load(gathering, variables, part.name, supplier)};
     open_run_time_libraries(trial.process, 0);
     trial.faults = find_faults(trial.process, {.has_unseen_host = part.kind != Part::Kind::program});
+    for (const Loaded& file : trial.process.files()) {
+      if (part.kind == Part::Kind::program && file.place.rule == FoundBy::host && !file.is_opened_at_run_time)
+        trial.faults.push_back(unasked_fault(trial.process, file));
+    }
     return trial;
   };
   Trial trial =
@@ -92,7 +96,10 @@ class BinaryGatherer {
     if (part.kind != Part::Kind::program) return touches_gpu(object) && !gathering_.has_loaded(part.name);
     if (interest_ == Interest::everything) return true;
     const Process process = load(gathering_, gathering_.variables(), part.name, supplier);
-    return std::ranges::any_of(process.files(), [](const Loaded& file) {
+    return std::ranges::any_of(process.files(), [&](const Loaded& file) {
+      const auto elsewhere = by_name_.find(file.name);
+      if (file.object == nullptr && elsewhere != by_name_.end())
+        return gathering_.system().object_at(elsewhere->second).has_gpu_code;
       return file.loads() && (file.object->has_gpu_code || is_from_nvidia(file.name) ||
                               (!file.needed_by && touches_gpu(*file.object)));
     });
@@ -105,7 +112,7 @@ class BinaryGatherer {
     };
     const std::vector<Part>& parts = gathering_.subject().parts;
     if (interest_ == Interest::gpu_users &&
-        (is_toolkit_tool(part.name) || (!parts.empty() && is_done(parts.front()))))
+        (is_toolkit_tool(part.name) || std::ranges::any_of(parts, is_done)))
       return;
     Process::Supplier supplier;
     if (part.kind != Part::Kind::program || part.is_closed) {

@@ -73,7 +73,16 @@ void PackageImport::choose_entries(std::vector<std::string> binaries) {
     const std::optional<Version> cuda =
         other != &package_ && framework_of_distribution(other->name) != nullptr ? packages_.cuda_of(*other)
                                                                                 : std::nullopt;
-    if (cuda) keep_fitting_variants(*cuda, binaries);
+    if (!cuda) continue;
+    keep_fitting_variants(*cuda, binaries);
+    const auto is_a_build = [](const std::string& path) {
+      return contains(variant_key(file_name(path)), "cuda#");
+    };
+    const auto fits = [&](const std::string& path) {
+      return contains(file_name(path), formatted("cuda{}", cuda->major_number()));
+    };
+    if (std::ranges::none_of(binaries, fits) && std::erase_if(binaries, is_a_build) > 0)
+      lacks_build_for_ = cuda->major_number();
   }
   std::erase_if(binaries, [&](const std::string& path) {
     const SharedObject& object = system_.object_at(path);
@@ -202,6 +211,26 @@ std::optional<Version> PackageImport::cudnn_built_with() const {
   return found == package_.requirements.end() ? std::nullopt : found->pin;
 }
 
+// A package that finds none of NVIDIA's wheels by itself also takes the system's copy where there is one,
+// which may be for another CUDA. Those come first, so that the remedy for the rest takes them in.
+std::vector<LoadFault> PackageImport::unasked_faults(const Trial& trial,
+                                                     const std::set<std::string>& unasked) const {
+  const std::vector<Loaded>& files = trial.process.files();
+  std::vector<LoadFault> faults;
+  for (size_t index = trial.first; index < files.size() && !unasked.empty(); ++index) {
+    const Loaded& file = files[index];
+    if (!file.needed_by || file.is_opened_at_run_time) continue;
+    const auto wheels = packages_.holders_of(file.name);
+    const bool is_stray =
+        file.place.is_system_wide() && !wheels.empty() && is_nvidia_wheel(*wheels.front().second);
+    if (!is_stray && !unasked.contains(file.name)) continue;
+    LoadFault fault = unasked_fault(trial.process, file);
+    if (is_stray) fault.path = wheels.front().first;
+    faults.insert(is_stray ? faults.begin() : faults.end(), std::move(fault));
+  }
+  return faults;
+}
+
 Trial PackageImport::load(const Environment& variables) const {
   std::set<std::string> unasked;
   Trial trial{Process(system_, variables)};
@@ -221,15 +250,7 @@ Trial PackageImport::load(const Environment& variables) const {
   open_run_time_libraries(process, trial.first);
   process.set_supplier({});
   trial.faults = find_faults(process, {trial.first, true, cudnn_built_with()});
-  for (size_t index = trial.first; index < process.files().size(); ++index) {
-    const Loaded& file = process.files()[index];
-    if (!unasked.contains(file.name) || !file.needed_by || file.is_opened_at_run_time) continue;
-    trial.faults.push_back({.kind = Kind::unasked,
-                            .library = file.name,
-                            .path = file.path,
-                            .needers = {process.files()[*file.needed_by].path},
-                            .files = {*file.needed_by}});
-  }
+  std::ranges::move(unasked_faults(trial, unasked), std::back_inserter(trial.faults));
   return trial;
 }
 

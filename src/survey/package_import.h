@@ -14,6 +14,7 @@ class PackageImport {
 
   Trial load(const Environment& variables) const;
 
+  std::optional<int> lacks_build_for() const { return lacks_build_for_; }
   bool has_modules() const { return !modules_.empty(); }
   // Says of each fault whether the package is of no use with it, and drops those of builds that it does not
   // pick.
@@ -26,6 +27,7 @@ class PackageImport {
   bool preloads(const Distribution& package) const;
   void start_framework(Process& process, const Distribution& package) const;
   void preload_nvidia_wheels(Process& process, const Distribution& package) const;
+  std::vector<LoadFault> unasked_faults(const Trial& trial, const std::set<std::string>& unasked) const;
   void open_by_name(Process& process) const;
   std::optional<Version> cudnn_built_with() const;
 
@@ -35,6 +37,7 @@ class PackageImport {
   std::string interpreter_;
   const Distribution* base_;
   std::set<const Distribution*> closure_;
+  std::optional<int> lacks_build_for_;
   bool loads_libraries_itself_ = false;
   std::set<std::string> modules_;
   std::vector<std::string>

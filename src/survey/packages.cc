@@ -67,6 +67,7 @@ class PackageGatherer {
       return extra.name.starts_with("nvidia-") || extra.name == "cuda-toolkit";
     });
     part.python = python_;
+    part.is_conda = package.is_conda;
     if (const std::optional<Version> cuda = packages_.cuda_of(package))
       part.cuda_major = cuda->major_number();
     if (const Distribution* base = packages_.base_of(package)) {
@@ -121,6 +122,7 @@ class PackageGatherer {
     note_overwritten(package, part);
     PackageImport import(system_, packages_, package, interpreter_for(binaries), binaries);
     part.is_extension = import.has_modules();
+    part.lacks_build_for = import.lacks_build_for();
     part.is_closed = std::ranges::any_of(binaries, [&](const std::string& path) {
       return system_.object_at(path).is_sound() && gathering_.is_closed_to(system_.object_at(path));
     });
@@ -135,8 +137,8 @@ class PackageGatherer {
     mark_own(binaries, part);
     if (is_named_file) gathering_.add_file(binaries.front(), part).is_own = true;
     if (!python_ && !part.has_gpu_code) add_other_formats(binaries, part);
-    const bool has_news =
-        !part.files.empty() || !part.faults.empty() || part.is_cpu_only || !part.overwritten.empty();
+    const bool has_news = !part.files.empty() || !part.faults.empty() || part.is_cpu_only ||
+                          part.lacks_build_for || !part.overwritten.empty();
     if (has_news || is_asked_for) gathering_.subject().parts.push_back(std::move(part));
   }
 
@@ -145,6 +147,9 @@ class PackageGatherer {
     for (const std::string& path : binaries) own.insert(gathering_.tree().find(path).id);
     for (const size_t index : part.files) {
       SubjectFile& file = gathering_.subject().files[index];
+      file.is_outside_environment = python_ &&
+                                    !lies_within(gathering_.tree().find(file.path).path, python_->prefix) &&
+                                    !contains(file.path, "-packages/");
       if (!own.contains(gathering_.tree().find(file.path).id)) continue;
       file.is_own = true;
       if (!is_from_nvidia(file.path)) file.variant_of = variant_key(file.path);

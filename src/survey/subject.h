@@ -14,6 +14,7 @@ struct SubjectFile {
   std::string path;
   bool is_own = false;  // of the subject, and not only loaded by it
   bool is_linked_to_program = false;
+  bool is_outside_environment = false;
   std::string variant_of;  // the same for builds of one library among which their package chooses
 };
 
@@ -40,6 +41,9 @@ struct Part {
   std::string base_version;
   std::optional<int> cuda_major;
   std::optional<int> base_cuda_major;
+  bool is_conda = false;
+  std::optional<int>
+      lacks_build_for;  // the CUDA major version of its framework, where it has builds for others only
   bool is_cpu_only = false;
   bool has_nvidia_extras = false;
   std::vector<Requirement> requirements;
@@ -62,6 +66,7 @@ struct Subject {
   std::vector<std::string> problems;      // parts that could not be read
   std::vector<std::string> skipped;
   Environment image_variables;
+  std::string path_setter;          // an image's script or command that changes LD_LIBRARY_PATH as it starts
   std::string image_compat_driver;  // the real path of a libcuda that the container runtime may put first
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/format.h"
 #include "base/path.h"
+#include "base/phrases.h"
 #include "base/text.h"
 #include "package/limits.h"
 #include "package/manifests.h"
@@ -45,12 +46,25 @@ bool is_root_file_system(const FileTree& tree) {
 
 void gather_image(Gathering& gathering, const std::vector<std::string>& command) {
   const FileTree& tree = gathering.tree();
-  // Only binaries are kept, so the first word that is found is the program, whatever script comes before it.
-  for (const std::string& word : command) {
-    const std::optional<std::string> program = find_on_path(tree, word, gathering.variables());
-    if (!program || !gathering.system().object_at(*program).is_elf) continue;
-    gather_named_file(gathering, tidy_path(tree.absolute(*program)));
-    break;
+  constexpr size_t most_words = 100;
+  Subject& subject = gathering.subject();
+  // A shell or a script may come first, so every word that names a program counts.
+  const std::string line = join(command, " ");
+  std::vector<std::string_view> words = words_of(line);
+  words.resize(std::min(words.size(), most_words));
+  if (contains(line, "LD_LIBRARY_PATH")) subject.path_setter = "its command";
+  std::set<FileId> seen;
+  for (const std::string_view word : words) {
+    const std::optional<std::string> path =
+        find_on_path(tree, std::string(word.substr(0, word.find(';'))), gathering.variables());
+    if (!path && word.data() == words.front().data())
+      subject.skipped.push_back(formatted("its entry point, {}, which is not in the image", word));
+    if (!path || !seen.insert(tree.find(*path).id).second) continue;
+    if (gathering.system().object_at(*path).is_elf) {
+      gather_named_file(gathering, tidy_path(tree.absolute(*path)));
+    } else if (contains(tree.text_of(*path), "LD_LIBRARY_PATH")) {
+      subject.path_setter = *path;
+    }
   }
   gather_folder(gathering, "/", Interest::gpu_users);
   const std::vector<std::string> compat = tree.glob("/usr/local/cuda/compat/libcuda.so.*");
@@ -180,7 +194,7 @@ void Survey::add_archive(const Region& bytes, const std::string& name, Nesting n
 
 void Survey::add_unpacked(Subject subject, const FileTree& tree, Nesting nesting) {
   const bool has_system = is_root_file_system(tree);
-  System system(tree, setup_.cpu_features, System::Cache::rebuilt);
+  System system(tree, setup_.cpu_features, has_system ? System::Kind::image : System::Kind::package);
   Gathering gathering(subject, system, setup_.overrides, !has_system);
   std::vector<std::string> archives;
   if (std::optional<Distribution> package = archived_package(tree, subject.path)) {
@@ -227,7 +241,7 @@ void Survey::add_images(const FileTree& layout, const std::string& folder, const
     }
     tree.set_working_folder(tidy_path("/" + image.working_folder));
     subject.image_variables = merged(setup_.overrides, image.variables);
-    System system(tree, setup_.cpu_features, System::Cache::rebuilt);
+    System system(tree, setup_.cpu_features, System::Kind::image);
     // What seems to be missing may lie in the layer that could not be read.
     Gathering gathering(subject, system, subject.image_variables, !subject.problems.empty());
     gather_image(gathering, image.command);

@@ -1,6 +1,5 @@
 """Makes small programs and libraries with the C compiler, and asks the real loader about them."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -69,7 +68,7 @@ def traced(path, env, cwd=None):
     for line in done.stdout.splitlines():
         match = re.fullmatch(r"\t(\S+)(?: => (not found|\S+))?(?: \(0x\w+\))?", line)
         if match and not match[1].startswith("linux-vdso"):
-            entry = (match[1], None if match[2] == "not found" else os.path.join(cwd or "", match[2] or match[1]))
+            entry = (match[1], None if match[2] == "not found" else Path(cwd or "", match[2] or match[1]))
             found += [entry] if entry not in found else []
     return found
 

@@ -61,9 +61,7 @@ class Libs(Case):
         if real is None:
             self.assertIn("loader.library-unloadable", ids(report))
             return report
-        ours = [
-            (entry["name"], entry["path"] and os.path.join(cwd or "", entry["path"])) for entry in report["libraries"]
-        ]
+        ours = [(entry["name"], entry["path"] and Path(cwd or "", entry["path"])) for entry in report["libraries"]]
 
         def found(entries):
             return [os.path.realpath(path) for _, path in entries if path]

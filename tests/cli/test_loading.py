@@ -155,6 +155,12 @@ class Loading(Case):
         report = self.check(app, *H100, env=environment(LD_LIBRARY_PATH=str(self.folder / "old")))
         finding = self.problems(report, "fails", "library.cudnn-mismatch")[0]
         self.assertIn("9.1.0 and of cuDNN 9.10.2", finding["message"])
+        (self.folder / "old/libcudnn_ops.so.9").unlink()
+        graph = library(self.folder / "gone/libcudnn_graph.so.9", versions={"OLD": ["f"]})
+        stray = library(self.folder / "old/libcudnn_heuristic.so.9", calls="f", needs=[graph])
+        report = self.check(app, *H100, env=environment(LD_LIBRARY_PATH=str(stray.parent)))
+        finding = self.problems(report, "fails", "library.cudnn-mismatch")[0]
+        self.assertEqual((finding["evidence"][0], finding["fixes"][0]), (f"loads: {stray}", "unset LD_LIBRARY_PATH"))
 
     def test_a_link_input_says_what_it_will_need(self):
         evidence = self.check(FILES / "libfilters.a", "--gpu", "A100")["findings"][0]["evidence"]

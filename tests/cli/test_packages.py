@@ -12,6 +12,7 @@ import subprocess
 import tarfile
 import zipfile
 import zlib
+from pathlib import Path
 
 from harness import FILES, H100, Case, environment, ids, main, run
 from linking import library, program
@@ -109,6 +110,15 @@ class Packages(Case):
         report = self.check(path, "--gpu", "T4", "--gpu", "H100", "--gpu", "A100")
         self.assertEqual([result["verdict"] for result in report["results"]], ["runs", "runs", "fails"])
 
+    def test_a_program_in_an_archive_must_find_what_is_shipped_with_it(self):
+        needed = library(self.folder / "libk.so", defines="f", fatbin="blur.fatbin")
+        files = {"lib/libk.so": needed.read_bytes()}
+        for rpath, verdict, found in [(None, "at-risk", ["loader.library-missing"]), ("$ORIGIN/lib", "runs", [])]:
+            files["app"] = program(self.folder / "app", calls="f", needs=[needed], rpath=rpath).read_bytes()
+            self.problems(self.check(self.save("a.tar", as_tar(files)), *H100), verdict, *found)
+        files["lib/libk.so"] = library(needed, fatbin="blur.fatbin").read_bytes()
+        self.problems(self.check(self.save("a.tar", as_tar(files)), *H100), "fails", "loader.undefined-symbol")
+
     def test_the_gate_prints_a_matrix(self):
         for name, content in [("old", BAD), ("new", GOOD)]:
             self.save(f"dist/{name}.whl", wheel({"demo/libk.so": content}))
@@ -128,16 +138,11 @@ class Images(Case):
         self.good = library(self.folder / "libk.so", fatbin="blur.fatbin", options=["-nostdlib"]).read_bytes()
         app = program(self.folder / "app", needs=[self.folder / "libk.so"])
         system = [word for word in subprocess.check_output(["ldd", app], text=True).split() if word.startswith("/")]
-        self.base = {"app": app.read_bytes(), **{path[1:]: self.content_of(path) for path in system}}
+        self.base = {"app": app.read_bytes(), **{path[1:]: Path(path).read_bytes() for path in system}}
 
-    @staticmethod
-    def content_of(path):
-        with open(path, "rb") as file:
-            return file.read()
-
-    def judge(self, layers, variables=(), machine=H100):
+    def judge(self, layers, variables=(), machine=H100, command=("/app",)):
         """The three forms of one image must agree."""
-        config = {"Env": ["LD_LIBRARY_PATH=/opt/lib", *variables], "Entrypoint": ["/app"]}
+        config = {"Env": ["LD_LIBRARY_PATH=/opt/lib", *variables], "Entrypoint": command}
         shutil.rmtree(self.folder / "oci", ignore_errors=True)
         for name, content in oci_files([self.base, *layers], **config).items():
             self.save(f"oci/{name}", content)
@@ -193,8 +198,16 @@ class Images(Case):
             report = self.judge([{"opt/lib/libk.so": plain, f"srv/{name}": content}], machine=["--gpu", "T4"])
             self.assertEqual(self.problems(report, "fails", "arch.gpu-too-old")[0]["file"], f"/srv/{name}")
 
+    def test_a_shell_or_a_script_as_the_entry_point(self):
+        layers = [{"srv/libk.so": self.good, "start": b"#!/bin/sh\nexport LD_LIBRARY_PATH=/srv\n"}]
+        self.problems(
+            self.judge([], command=["/bin/sh", "-c", "cd / && /app --serve"]), "fails", "loader.library-missing"
+        )
+        self.problems(self.judge(layers, command=["/absent"]), "fails", "loader.library-missing")
+        self.problems(self.judge(layers, command=["/start", "/app"]), "at-risk", "loader.library-missing")
+
     def test_a_layer_that_is_missing_is_never_runs(self):
-        files = docker_files([self.base, {"opt/lib/libk.so": self.good}, {}])
+        files = docker_files([self.base, {"opt/lib/libk.so": self.good}, {}], Env=["LD_LIBRARY_PATH=/opt/lib"])
         del files["2/layer.tar"]
         self.assertIn(
             "layer 3",

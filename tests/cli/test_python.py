@@ -156,6 +156,8 @@ class Python(Case):
         ]
         self.install("bits", "1.0", builds, ["torch"])
         self.expect(self.judge(), "runs")
+        builds[1].unlink()
+        self.expect(self.judge(), "fails", "loader.cuda-major-mismatch")
 
     def test_libraries_that_a_framework_opens_by_name(self):
         core = library(self.site / "tensorflow/libtensorflow_cc.so.2", fatbin="blur.fatbin")
@@ -177,6 +179,14 @@ class Python(Case):
         self.save("prefix/conda-meta/libfaiss-gpu-1.9.0-h1_0.json", json.dumps({"files": ["lib/libfaiss.so"]}).encode())
         finding = self.problems(self.judge(self.folder / "prefix", "--gpu", "T4"), "fails", "arch.gpu-too-old")[0]
         self.assertEqual(finding["package"], "libfaiss-gpu 1.9.0")
+
+    def test_a_pyenv_shim_leads_to_the_chosen_python(self):
+        self.torch()
+        shim = self.save("pyenv/shims/python", b"#!/bin/sh\nexit 1\n")
+        self.save("pyenv/version", b"mine\n")
+        (self.folder / "pyenv/versions").mkdir()
+        (self.folder / "pyenv/versions/mine").symlink_to(self.venv)
+        self.expect(self.check("--python", shim, "torch", *H100, env=environment(PYENV_VERSION=""), cwd="/"), "runs")
 
     def test_what_is_not_installed_is_named(self):
         self.torch()

@@ -125,6 +125,9 @@ TEST(Intent, AnotherGenerationsPtxIsNotNeededBesideThisOnesUnit) {
   Program program =
       library_of({unit_of("sm_80 sm_90 sm_120", {"general"}), unit_of("sm_90 compute_90/9.2", {"a"})});
   EXPECT_EQ(outcome(program, "5090", "580"), "fails driver.ptx-too-new");
+  Program from_nvidia = program;
+  from_nvidia.soname = "libcusparse.so.12";
+  EXPECT_EQ(outcome(from_nvidia, "5090", "580"), "runs arch.variants");
   program.units.push_back(unit_of("sm_120", {"b"}));
   EXPECT_EQ(outcome(program, "5090", "580"), "runs arch.variants");
 }
