@@ -60,7 +60,7 @@ def as_text(files: dict[str, str]) -> bytes:
 
 def as_tar(files: dict[str, bytes], compression: str = "") -> bytes:
     packed = io.BytesIO()
-    with tarfile.TarFile.open(fileobj=packed, mode=f"w:{compression}") as archive:  # type: ignore[call-overload]
+    with tarfile.TarFile.open(fileobj=packed, mode=f"w:{compression}") as archive:
         for name, content in files.items():
             member = tarfile.TarInfo(name)
             member.size = len(content)

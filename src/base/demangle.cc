@@ -63,7 +63,7 @@ std::string_view without_module_prefix(std::string_view symbol) {
 }  // namespace
 
 std::string demangle(std::string_view symbol) {
-  const std::string name(without_module_prefix(symbol));
+  std::string name(without_module_prefix(symbol));
   if (!name.starts_with("_Z")) return name;
   if (std::optional<std::string> text = in_full(name)) return *std::move(text);
   return qualified_name_only(name).value_or(name);

@@ -1,5 +1,6 @@
 #include "base/encoding.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -55,15 +56,26 @@ std::string decode(std::string_view bytes, const WideEncoding& encoding) {
   return text;
 }
 
+std::string without_colours(std::string_view text) {
+  std::string plain;
+  for (size_t start = 0; (start = text.find("\33[")) != std::string_view::npos;) {
+    const size_t end = std::min(text.find_first_not_of("0123456789;", start + 2), text.size() - 1);
+    const bool is_colour = text[end] == 'm' || text[end] == 'K';
+    plain += text.substr(0, is_colour ? start : start + 2);
+    text.remove_prefix(is_colour ? end + 1 : start + 2);
+  }
+  return plain.append(text);
+}
+
 }  // namespace
 
 std::string decode_text(std::string_view saved) {
   constexpr std::array<WideEncoding, 4> encodings = {{{4, false}, {4, true}, {2, false}, {2, true}}};
   for (const WideEncoding& encoding : encodings) {
-    if (is_saved_as(saved, encoding)) return decode(saved, encoding);
+    if (is_saved_as(saved, encoding)) return without_colours(decode(saved, encoding));
   }
   consume(saved, "\xEF\xBB\xBF");
-  return std::string(saved);
+  return without_colours(saved);
 }
 
 }  // namespace gpuwhy

@@ -47,6 +47,17 @@ bool is_copy_relocation(uint16_t machine, uint64_t type) {
   }
 }
 
+void note_uses(const ByteView& records, uint64_t record_size, const DynamicInfo& info, uint8_t use,
+               uint64_t most_symbols, std::vector<uint8_t>& uses) {
+  for (uint64_t at = 0; records.has(at, record_size); at += record_size) {
+    const uint64_t symbol = info.is_64_bit ? records.u32(at + 12) : records.u32(at + 4) >> 8;
+    if (symbol >= most_symbols) records.reject("one names a symbol that does not exist");
+    if (symbol >= uses.size()) uses.resize(symbol + 1);
+    const uint64_t type = info.is_64_bit ? records.u32(at + 8) : records.u8(at + 4);
+    uses[symbol] |= is_copy_relocation(info.machine, type) ? used_as_copy : use;
+  }
+}
+
 // How each symbol is used, by its number.
 std::vector<uint8_t> read_relocations(const DynamicTags& tags, const DynamicInfo& info,
                                       uint64_t most_symbols) {
@@ -61,13 +72,7 @@ std::vector<uint8_t> read_relocations(const DynamicTags& tags, const DynamicInfo
     Buffer buffer;
     for (uint64_t first = 0; first < size; first += 8192 * record_size) {
       const ByteView piece = table.read_at_most(first, 8192 * record_size, "ELF relocations", buffer);
-      for (uint64_t at = 0; piece.has(at, record_size); at += record_size) {
-        const uint64_t symbol = info.is_64_bit ? piece.u32(at + 12) : piece.u32(at + 4) >> 8;
-        if (symbol >= most_symbols) piece.reject("one names a symbol that does not exist");
-        if (symbol >= uses.size()) uses.resize(symbol + 1);
-        const uint64_t type = info.is_64_bit ? piece.u32(at + 8) : piece.u8(at + 4);
-        uses[symbol] |= is_copy_relocation(info.machine, type) ? used_as_copy : use;
-      }
+      note_uses(piece, record_size, info, use, most_symbols, uses);
     }
   };
   read(tag_rela, tag_rela_size, true, used_at_once);

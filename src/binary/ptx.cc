@@ -41,6 +41,7 @@ class Lexer {
   // The next bracket, comment or string. Bodies are most of the text, so blocks with none are passed at once.
   size_t next_of(char open, char close) const {
     const auto matters = [&](char c) {
+      // NOLINTNEXTLINE(readability-implicit-bool-conversion): with no branch, the loop is vectorised
       return static_cast<uint8_t>((c == open) | (c == close) | (c == '/') | (c == '"'));
     };
     constexpr size_t block = 32;

@@ -67,6 +67,7 @@ class Process {
  private:
   const Glibc& glibc_of(std::optional<size_t> requester) const;
   std::string expand(std::string_view text, std::optional<size_t> owner) const;
+  std::vector<size_t> rpath_owners(std::optional<size_t> requester) const;
   Places places_for(std::optional<size_t> requester) const;
   std::vector<std::string> candidates_in(const Place& place, const std::string& name,
                                          std::optional<size_t> requester) const;

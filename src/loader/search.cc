@@ -46,6 +46,18 @@ std::string Process::expand(std::string_view text, std::optional<size_t> owner) 
   return expanded.append(text);
 }
 
+std::vector<size_t> Process::rpath_owners(std::optional<size_t> requester) const {
+  std::vector<size_t> owners;
+  if (requester && files_[*requester].object->info.runpath) return owners;
+  // What was opened at run time does not inherit from its opener.
+  for (auto owner = requester; owner;
+       owner = files_[*owner].is_opened_at_run_time ? std::nullopt : files_[*owner].needed_by)
+    owners.push_back(*owner);
+  if (is_started_) owners.push_back(0);
+  std::erase_if(owners, [&](size_t owner) { return !files_[owner].object->info.rpath; });
+  return owners;
+}
+
 Places Process::places_for(std::optional<size_t> requester) const {
   if (last_places_.second && last_places_.first == requester) return last_places_.second;
   constexpr size_t most_places = 2000;
@@ -60,19 +72,11 @@ Places Process::places_for(std::optional<size_t> requester) const {
                         rule == FoundBy::library_path ? "" : files_[*owner].path});
     }
   };
-  const auto add_rpath = [&](size_t owner) {
-    add_list(files_[owner].object->info.rpath.value_or(""), FoundBy::rpath, owner);
-  };
   const std::optional<size_t> main = is_started_ ? std::optional<size_t>(0) : std::nullopt;
   const DynamicInfo* info = requester ? &files_[*requester].object->info : nullptr;
 
-  if (info == nullptr || !info->runpath) {
-    // What was opened at run time does not inherit from its opener.
-    for (auto owner = requester; owner;
-         owner = files_[*owner].is_opened_at_run_time ? std::nullopt : files_[*owner].needed_by)
-      add_rpath(*owner);
-    if (main) add_rpath(*main);
-  }
+  for (const size_t owner : rpath_owners(requester))
+    add_list(*files_[owner].object->info.rpath, FoundBy::rpath, owner);
   if (const auto list = variables_.find("LD_LIBRARY_PATH"); list != variables_.end())
     add_list(replace_all(list->second, ";", ":"), FoundBy::library_path, main);
   if (info != nullptr && info->runpath) add_list(*info->runpath, FoundBy::runpath, requester);

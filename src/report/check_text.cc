@@ -114,6 +114,7 @@ class CheckWriter {
     std::map<Verdict, size_t, std::greater<>> counts;
     for (const Judgement& result : report_.results) ++counts[result.verdict];
     std::vector<std::string> parts;
+    parts.reserve(counts.size());
     for (const auto& [verdict, count] : counts)
       parts.push_back(formatted("{} {}", with_commas(count), name_of(verdict)));
     out_.add(look_of(report_.verdict()).words, look_of(report_.verdict()).colour)

@@ -24,8 +24,8 @@ class TreeWriter {
     if (libraries_.size() == 1) out_.line("  needs no library");
     std::vector<std::pair<size_t, std::string>> pending;
     const auto push_children = [&](size_t parent, const std::string& indent) {
-      for (auto child = children_[parent].rbegin(); child != children_[parent].rend(); ++child)
-        pending.emplace_back(*child, indent);
+      for (size_t left = children_[parent].size(); left > 0; --left)
+        pending.emplace_back(children_[parent][left - 1], indent);
     };
     for (push_children(0, ""); !pending.empty();) {
       const auto [index, indent] = pending.back();

@@ -68,6 +68,7 @@ void combine_support(const Subject& subject, const std::vector<const Judgement*>
   const auto combine = [&](const auto& support_of) {
     std::vector<Support> each;
     std::vector<Verdict> verdicts;
+    verdicts.reserve(files.size());
     for (const Judgement* file : files) verdicts.push_back(each.emplace_back(support_of(*file)).verdict);
     const std::vector<Weight> weights = weigh_files(subject, files, verdicts);
     Support all;

@@ -141,6 +141,13 @@ bool Intent::is_floor(size_t unit, const std::vector<Coverage>& loading_cores, C
          });
 }
 
+// A unit for other generations may have PTX too, which a GPU that has its own unit never needs. NVIDIA's
+// libraries run on any driver of their major version, so they cannot be relying on such PTX either.
+bool Intent::has_spare_ptx(size_t unit, const Fate& fate, bool has_own_variant) const {
+  return fate.obstacle == Obstacle::ptx_too_new && !is_core(unit) &&
+         (is_vendor_library_ || (is_for_one_generation(unit) && has_own_variant));
+}
+
 std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability gpu) const {
   std::vector<Excuse> excuses(fates.size(), Excuse::none);
   std::vector<Coverage> loading_cores;
@@ -154,11 +161,6 @@ std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability g
   }
   if (loading_cores.empty()) return excuses;  // the file does not support this GPU
 
-  // A unit for other generations may have PTX too, which a GPU that has its own unit never needs. NVIDIA's
-  // libraries run on any driver of their major version, so they cannot be relying on such PTX either.
-  const auto is_for_one_generation = [&](size_t index) {
-    return shapes_[index].span == 1 && !is_core(index);
-  };
   const bool has_own_variant = std::ranges::any_of(judged_, [&](size_t index) {
     return is_for_one_generation(index) && fates[index].outcome == Outcome::native;
   });
@@ -180,8 +182,7 @@ std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability g
     if (program_.units[index].has_kernels() &&
         std::ranges::all_of(program_.units[index].kernels(), has_twin)) {
       excuse = Excuse::twin;
-    } else if (fates[index].obstacle == Obstacle::ptx_too_new && !is_core(index) &&
-               (is_vendor_library_ || (is_for_one_generation(index) && has_own_variant))) {
+    } else if (has_spare_ptx(index, fates[index], has_own_variant)) {
       excuse = Excuse::dispatch;
     } else if (is_floor(index, loading_cores, gpu)) {
       excuse = Excuse::floor;

@@ -53,6 +53,8 @@ class Intent {
   void choose_judged_units();
   void measure_shapes();
   Excuse standing_excuse(size_t unit, const Coverage& core_coverage) const;
+  bool is_for_one_generation(size_t unit) const { return shapes_[unit].span == 1 && !is_core(unit); }
+  bool has_spare_ptx(size_t unit, const Fate& fate, bool has_own_variant) const;
   bool is_floor(size_t unit, const std::vector<Coverage>& loading_cores, Capability gpu) const;
 
   const Program& program_;

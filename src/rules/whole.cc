@@ -80,12 +80,14 @@ class WholeJudge {
   }
 
   void add_reading_trouble() {
-    for (const std::string& problem : subject_.problems) {
-      whole_.findings.push_back(open_question("input.damaged", "part of it cannot be read: " + problem));
-    }
-    for (const std::string& skipped : subject_.skipped)
+    constexpr size_t most = 20;
+    for (size_t index = 0; index < std::min(most, subject_.problems.size()); ++index)
       whole_.findings.push_back(
-          {.id = "input.skipped", .severity = Severity::note, .message = "passed over " + skipped});
+          open_question("input.damaged", "part of it cannot be read: " + subject_.problems[index]));
+    for (size_t index = 0; index < std::min(most, subject_.skipped.size()); ++index)
+      whole_.findings.push_back({.id = "input.skipped",
+                                 .severity = Severity::note,
+                                 .message = "passed over " + subject_.skipped[index]});
   }
 
   void judge_loading(const Setting& setting) {

@@ -150,6 +150,8 @@ Finding cudnn_finding(const Setting& setting, const LoadFault& fault) {
                                            fault.versions[1]);
   }
   finding.confidence = Confidence::likely;
+  // The parts that state no version are its engines, which newer releases try to do without.
+  if (fault.versions.empty()) finding.severity = Severity::warning;
   add_copy_evidence(fault, finding);
   if (is_mixed) finding.evidence.push_back({"beside", fault.detail});
   const auto pinned = std::ranges::find_if(

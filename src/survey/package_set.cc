@@ -1,5 +1,6 @@
 #include "survey/package_set.h"
 
+#include "base/format.h"
 #include "base/lists.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -83,6 +84,10 @@ std::string PackageSet::torch_setting(const Distribution& package, std::string_v
 
 std::optional<Version> PackageSet::cuda_of(const Distribution& package) const {
   if (const std::optional<Version> stated = Version::parse(torch_setting(package, "cuda"))) return stated;
+  // As in 2.4.0+cu121.
+  std::string_view tag = split(package.version, '+').back();
+  if (consume(tag, "cu") && leading_digits(tag).size() == 3)
+    return Version::parse(formatted("{}.{}", tag.substr(0, 2), tag[2]));
   std::set<int> majors;
   for (const std::string& path : package.binaries) {
     if (!variant_key(file_name(path)).empty()) continue;

@@ -98,7 +98,7 @@ void Survey::add_path(const std::string& path) {
   const Result<Region> file = tree_.open(path);
   if (!file) {
     fail(path, file.error());
-  } else if (sniff_wrapping(*file)) {
+  } else if (sniff_wrapping(*file) || lower(path).ends_with(".tar")) {
     add_archive(*file, path, {});
   } else {
     add_file(path);

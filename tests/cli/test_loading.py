@@ -159,7 +159,7 @@ class Loading(Case):
         graph = library(self.folder / "gone/libcudnn_graph.so.9", versions={"OLD": ["f"]})
         stray = library(self.folder / "old/libcudnn_heuristic.so.9", calls="f", needs=[graph])
         report = self.check(app, *H100, env=environment(LD_LIBRARY_PATH=str(stray.parent)))
-        finding = self.problems(report, "fails", "library.cudnn-mismatch")[0]
+        finding = self.problems(report, "at-risk", "library.cudnn-mismatch")[0]
         self.assertEqual((finding["evidence"][0], finding["fixes"][0]), (f"loads: {stray}", "unset LD_LIBRARY_PATH"))
 
     def test_a_link_input_says_what_it_will_need(self):

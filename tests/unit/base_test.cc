@@ -56,6 +56,10 @@ TEST(Escape, TheShellReadsAWordBackUnchanged) {
   }
 }
 
+TEST(Encoding, ColoursAreDropped) {
+  EXPECT_EQ(decode_text("\33[1;31m.version\33[0m\33[K \33["), ".version \33[");
+}
+
 TEST(Encoding, SurrogatePairs) { EXPECT_EQ(decode_text("\xFF\xFE\xE9\0\x3D\xD8\x80\xDE"sv), "é🚀"); }
 
 TEST(Demangle, OrdinaryAndRenamedKernels) {
