@@ -203,11 +203,12 @@ class Check {
 }  // namespace
 
 ExitStatus run_check(const CheckOptions& options) {
-  const Result<SystemView> view = SystemView::open(options.system);
+  Result<SystemView> view = SystemView::open(options.system);
   if (!view) return wrong_usage(view.error(), options.as_json);
   Result<std::vector<Machine>> described = describe_machines(options, view->setup.overrides);
   if (!described) return wrong_usage(described.error(), options.as_json);
 
+  view->setup.is_for_elsewhere = !options.gpus.empty();
   Check check(options, *std::move(described), view->setup.overrides);
   Survey survey(*view->tree, view->setup,
                 [&](const Subject& subject, const FileTree& tree) { check.add(subject, tree); });

@@ -41,6 +41,7 @@ Severity severity_of_missing(const Setting& setting, const LoadFault& fault) {
                                 : severity;
   }
   if (part.kind == Part::Kind::program) return Severity::error;
+  if (part.is_uninstalled) return Severity::note;
   const bool is_for_elsewhere =
       setting.subject.is_on_this_machine && (setting.is_described() || setting.machine.gpus.empty());
   if (is_for_elsewhere && part.has_gpu_code && !fault.has_other_number_on_path)

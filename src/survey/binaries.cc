@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/format.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "binary/sniff.h"
@@ -30,10 +31,27 @@ Process load(Gathering& gathering, const Environment& variables, const std::stri
   return process;
 }
 
+// Not if a folder that the user or the file names has it for another CUDA: that is a mismatch to report.
+bool is_absent_toolkit(const FileTree& tree, const Loaded& file) {
+  return file.object == nullptr && file.tried && is_from_nvidia(file.name) &&
+         std::ranges::none_of(*file.tried, [&](const Place& place) {
+           return !place.is_system_wide() &&
+                  !tree.glob(join_path(place.folder, formatted("lib{}.so.*", LibraryName(file.name).stem)))
+                       .empty();
+         });
+}
+
 void add_process(Gathering& gathering, Part& part, const Process::Supplier& supplier) {
+  const Subject& subject = gathering.subject();
+  if (subject.is_for_elsewhere && subject.is_on_this_machine && part.kind == Part::Kind::library &&
+      part.has_gpu_code) {
+    const Process process = load(gathering, gathering.variables(), part.name, supplier);
+    part.is_uninstalled = std::ranges::any_of(
+        process.files(), [&](const Loaded& file) { return is_absent_toolkit(gathering.tree(), file); });
+  }
   const Retrial retry = [&](const Environment& variables) {
     Trial trial{load(gathering, variables, part.name, supplier)};
-    open_run_time_libraries(trial.process, 0);
+    if (!part.is_uninstalled) open_run_time_libraries(trial.process, 0);
     trial.faults = find_faults(trial.process, {.has_unseen_host = part.kind != Part::Kind::program});
     for (const Loaded& file : trial.process.files()) {
       if (part.kind == Part::Kind::program && file.place.rule == FoundBy::host && !file.is_opened_at_run_time)
@@ -41,8 +59,8 @@ void add_process(Gathering& gathering, Part& part, const Process::Supplier& supp
     }
     return trial;
   };
-  Trial trial =
-      part.is_closed ? retry(gathering.variables()) : try_with_remedies(gathering.variables(), retry);
+  Trial trial = part.is_closed || part.is_uninstalled ? retry(gathering.variables())
+                                                      : try_with_remedies(gathering.variables(), retry);
   gathering.add_trial(trial, part);
 }
 

@@ -74,7 +74,7 @@ void Gathering::add_trial(Trial& trial, Part& part) {
   const std::vector<Loaded>& files = trial.process.files();
   for (size_t index = trial.first; index < files.size(); ++index) {
     const Loaded& file = files[index];
-    if (!file.loads()) continue;
+    if (!file.loads() || (part.is_uninstalled && file.place.is_system_wide())) continue;
     loaded_.insert(file.object->file.id);
     part.uses_gpu = part.uses_gpu || touches_gpu(*file.object);
     for (const std::string& name : file.object->info.needed) {
@@ -87,6 +87,9 @@ void Gathering::add_trial(Trial& trial, Part& part) {
         added.is_linked_to_program || (part.kind == Part::Kind::program && holds(files[0].needs, index));
   }
   part.faults = std::move(trial.faults);
+  // This system's libraries say nothing of the one that it is meant for.
+  std::erase_if(part.faults,
+                [&](const LoadFault& fault) { return part.is_uninstalled && fault.place.is_system_wide(); });
   part.ignored_preloads = trial.process.ignored_preloads();
   system_.release_symbols();
 }

@@ -27,9 +27,10 @@ struct Part {
   std::string version;
   bool is_asked_for = false;  // by name, and not just found
   bool uses_gpu = false;
-  bool has_gpu_code = false;  // of its own
-  bool is_extension = false;  // has a module for Python
-  bool is_closed = false;     // what it needs from outside is a requirement, since no system is at hand
+  bool has_gpu_code = false;    // of its own
+  bool is_uninstalled = false;  // a library for another machine, whose toolkit is not on this one
+  bool is_extension = false;    // has a module for Python
+  bool is_closed = false;       // what it needs from outside is a requirement, since no system is at hand
   std::vector<size_t> files;
   std::vector<LoadFault> faults;
   std::vector<std::string> ignored_preloads;
@@ -60,6 +61,7 @@ struct Subject {
   Kind kind = Kind::file;
   std::string path;
   bool is_on_this_machine = true;  // not in a package, an image or another root
+  bool is_for_elsewhere = false;   // the GPU is a described one
   std::vector<SubjectFile> files;
   std::vector<Part> parts;
   std::optional<std::string> unreadable;  // why none of it can be judged

@@ -83,7 +83,8 @@ Survey::Survey(const FileTree& tree, Setup setup, Visit visit)
 Subject Survey::start(Subject::Kind kind, std::string path) const {
   return {.kind = kind,
           .path = std::move(path),
-          .is_on_this_machine = setup_.is_this_machine && kind < Subject::Kind::package};
+          .is_on_this_machine = setup_.is_this_machine && kind < Subject::Kind::package,
+          .is_for_elsewhere = setup_.is_for_elsewhere};
 }
 
 void Survey::fail(const std::string& path, std::string why) const {

@@ -19,6 +19,7 @@ class Survey {
     Environment shell;
     Environment overrides;  // these apply in packages and images too
     bool is_this_machine = true;
+    bool is_for_elsewhere = false;
     std::string cpu;
     CpuFeatures cpu_features;
   };

@@ -105,7 +105,9 @@ class Loading(Case):
 
     def test_a_library_for_another_machine_need_not_find_the_toolkit_here(self):
         runtime = library(self.folder / "gone/libcudart.so.11.0")
-        path = library(self.folder / "libk.so", needs=[runtime], fatbin="blur.fatbin")
+        newer = library(self.folder / "gone/libm.so.6", versions={"GLIBC_2.99": ["f"]})
+        needs = [runtime, newer, library(self.folder / "gone/libother.so")]
+        path = library(self.folder / "libk.so", calls="f", needs=needs, fatbin="blur.fatbin")
         bare = environment(LD_LIBRARY_PATH="")
         self.problems(self.check(path, *H100, env=bare), "runs")
         self.assertEqual(self.check(path, env=fake_machine("H100=90"))["verdict"], "fails")
