@@ -36,7 +36,7 @@ add_custom_command(
 set_source_files_properties(${PROJECT_BINARY_DIR}/embedded_tables.cc PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 
 # Everything below cli/. Code for one operating system is in files named *_posix.cc.
-file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.cc src/binary/*.cc src/knowledge/*.cc src/machine/*.cc src/package/*.cc src/loader/*.cc src/survey/*.cc
+file(GLOB core_sources CONFIGURE_DEPENDS src/base/*.cc src/binary/*.cc src/knowledge/*.cc src/machine/*.cc src/package/*.cc src/loader/*.cc src/survey/*.cc src/examine/*.cc
      src/rules/*.cc src/report/*.cc)
 add_library(gpuwhy_core STATIC ${core_sources} ${PROJECT_BINARY_DIR}/embedded_tables.cc)
 target_include_directories(gpuwhy_core PUBLIC src)

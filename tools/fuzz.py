@@ -91,6 +91,11 @@ def seeds(target: str) -> list[bytes]:
         return TEXT_SEEDS
     if target == "tree":
         return [as_text(files) for files in (WHEEL, ENVIRONMENT, DOCKER, OCI)]
+    if target == "snapshot":
+        return [
+            json.dumps(json.loads(path.read_text()), separators=(",", ":")).encode()
+            for path in (FIXTURES / "snapshots").iterdir()
+        ]
     if target == "package":
         return package_seeds()
     files = [path.read_bytes() for folder in ("files", "programs") for path in sorted((FIXTURES / folder).iterdir())]

@@ -12,6 +12,7 @@ enum class VendorLibrary { cuda, nvml };
 class DynamicLibrary {
  public:
   static Result<DynamicLibrary> open(VendorLibrary which);
+  static Result<DynamicLibrary> open(const std::string& name);
 
   // Calls a C function that returns a status. One that the library lacks gives `absent`.
   template <typename... Arguments>
@@ -21,12 +22,14 @@ class DynamicLibrary {
   }
   static constexpr int absent = -1;
 
+  // Null if the library lacks it.
+  void* find(const char* name) const;
+
   // The real path of the file that was loaded, or "".
   std::string path() const;
 
  private:
   explicit DynamicLibrary(void* handle) : handle_(handle) {}
-  void* find(const char* name) const;
 
   void* handle_;
 };

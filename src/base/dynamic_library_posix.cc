@@ -8,7 +8,11 @@
 namespace gpuwhy {
 
 Result<DynamicLibrary> DynamicLibrary::open(VendorLibrary which) {
-  void* handle = dlopen(which == VendorLibrary::cuda ? "libcuda.so.1" : "libnvidia-ml.so.1", RTLD_NOW);
+  return open(which == VendorLibrary::cuda ? "libcuda.so.1" : "libnvidia-ml.so.1");
+}
+
+Result<DynamicLibrary> DynamicLibrary::open(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_NOW);
   if (handle == nullptr) return failure(dlerror());
   return DynamicLibrary(handle);
 }

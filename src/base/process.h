@@ -16,10 +16,13 @@ struct ChildExit {
   std::string detail;  // completes "the child ...", unless it finished
 };
 
-// Runs `command` with no input and its error stream discarded. `on_line` gets each line of its output, and
+enum class Errors { discarded, with_output };
+
+// Runs `command` with no input. `on_line` gets each line of its output, and
 // returns whether that line was progress. After `patience` without progress, the child and all that it
 // started are killed.
 ChildExit run_child(const std::vector<std::string>& command, const Environment& environment,
-                    std::chrono::milliseconds patience, const std::function<bool(std::string_view)>& on_line);
+                    std::chrono::milliseconds patience, const std::function<bool(std::string_view)>& on_line,
+                    Errors errors = Errors::discarded);
 
 }  // namespace gpuwhy

@@ -28,7 +28,7 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
-pid_t start(std::vector<std::string> command, const Environment& environment, int output) {
+pid_t start(std::vector<std::string> command, const Environment& environment, int output, Errors errors) {
   std::vector<std::string> variables;
   for (const auto& [name, value] : environment) variables.push_back(formatted("{}={}", name, value));
   const std::vector<char*> argv = pointers_to(command);
@@ -43,7 +43,7 @@ pid_t start(std::vector<std::string> command, const Environment& environment, in
   dup2(output, STDOUT_FILENO);
   const int null = open("/dev/null", O_RDWR);
   dup2(null, STDIN_FILENO);
-  dup2(null, STDERR_FILENO);
+  dup2(errors == Errors::discarded ? null : output, STDERR_FILENO);
   execve(argv[0], argv.data(), envp.data());
   _exit(127);
 }
@@ -115,13 +115,13 @@ ChildExit describe(const siginfo_t& info) {
 }  // namespace
 
 ChildExit run_child(const std::vector<std::string>& command, const Environment& environment,
-                    std::chrono::milliseconds patience,
-                    const std::function<bool(std::string_view)>& on_line) {
+                    std::chrono::milliseconds patience, const std::function<bool(std::string_view)>& on_line,
+                    Errors errors) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return {ChildExit::How::failed, "could not start: " + last_error()};
   const Descriptor from_child(ends[0]);
   Descriptor to_parent(ends[1]);
-  const pid_t child = start(command, environment, to_parent.number());
+  const pid_t child = start(command, environment, to_parent.number(), errors);
   if (child < 0) return {ChildExit::How::failed, "could not start: " + last_error()};
   to_parent.close();
 

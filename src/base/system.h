@@ -12,6 +12,12 @@ using Environment = std::map<std::string, std::string, std::less<>>;
 enum class Stream { output, error };
 
 Environment process_environment();
+// "" if it is not set.
+inline std::string value_of(const Environment& variables, std::string_view name) {
+  const auto found = variables.find(name);
+  return found == variables.end() ? "" : found->second;
+}
+
 std::string own_executable();
 // "x86-64" or "aarch64"
 std::string own_cpu();

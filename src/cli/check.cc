@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/status_line.h"
 #include "cli/system_view.h"
+#include "examine/snapshot.h"
 #include "knowledge/gpu_names.h"
 #include "knowledge/projects.h"
 #include "machine/described.h"
@@ -117,7 +118,8 @@ class Check {
       write_check_text(report_, out);
       print(out.text());
     }
-    return has_unreadable_argument_ ? ExitStatus::bad_input : exit_status(report_.verdict());
+    return has_unreadable_argument_ ? ExitStatus::bad_input
+                                    : exit_status_for(report_.verdict(), options_.is_strict);
   }
 
  private:
@@ -186,12 +188,6 @@ class Check {
     }
   }
 
-  ExitStatus exit_status(Verdict verdict) const {
-    if (verdict == Verdict::unknown) return ExitStatus::unknown;
-    const bool passes = verdict == Verdict::runs || (verdict != Verdict::fails && !options_.is_strict);
-    return passes ? ExitStatus::ok : ExitStatus::fails;
-  }
-
   const CheckOptions& options_;
   std::vector<Machine> machines_;
   HelperSetup helper_;
@@ -209,6 +205,17 @@ ExitStatus run_check(const CheckOptions& options) {
   if (!described) return wrong_usage(described.error(), options.as_json);
 
   view->setup.is_for_elsewhere = !options.gpus.empty();
+  if (!options.machine.empty()) {
+    Result<Machine> machine = load_snapshot(options.machine);
+    if (!machine) return refuse(machine.error(), true, options.as_json);
+    // The variables were in force when the driver was asked, so only those that rules read can still be
+    // changed.
+    for (const auto& [name, value] : view->setup.overrides) machine->variables[name] = value;
+    described->push_back(*std::move(machine));
+    view->setup.shell.erase("LD_LIBRARY_PATH");
+    view->setup.shell.erase("LD_PRELOAD");
+    view->setup.has_no_system = options.system.root.empty();
+  }
   Check check(options, *std::move(described), view->setup.overrides);
   Survey survey(*view->tree, view->setup,
                 [&](const Subject& subject, const FileTree& tree) { check.add(subject, tree); });

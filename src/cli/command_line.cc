@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/format.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -13,6 +14,7 @@ namespace gpuwhy {
 namespace {
 
 constexpr const char* examples = R"(Examples:
+  gpuwhy                                        is this machine in order?
   gpuwhy ./app                                  on this machine's GPUs
   gpuwhy libfoo.so --gpu "RTX 3090" --driver 550.54
   gpuwhy build/ --gpu T4 --gpu A100 --gpu 12.0  a folder, on three GPUs
@@ -21,7 +23,7 @@ constexpr const char* examples = R"(Examples:
   gpuwhy libs ./app                             which libraries load, and why
   gpuwhy inspect libfoo.so --kernels gemm
 
-For the options, see gpuwhy check --help.
+For the options, see gpuwhy COMMAND --help. With --markdown, any report is fit to paste into a bug report.
 Exit status: 0 runs, at risk or no GPU code; 1 fails; 2 wrong usage or unreadable input; 3 unknown.)";
 
 void add_system_options(CLI::App& command, SystemOptions& options) {
@@ -68,10 +70,15 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
       ->add_option("--python", options.python,
                    "Judge this interpreter's packages: those named in place of paths, or all")
       ->type_name("EXE");
+  check->add_option("--machine", options.machine, "Judge on the machine of this snapshot")
+      ->type_name("FILE")
+      ->excludes("--gpu")
+      ->excludes("--driver");
   add_system_options(*check, options.system);
   check->add_flag("--strict", options.is_strict,
                   "Require every unit to load, and exit 1 for at-risk and no-gpu-code too");
-  check->add_flag("--load", options.loads, "Have the live driver really load each unit, and compare");
+  check->add_flag("--load", options.loads, "Have the live driver really load each unit, and compare")
+      ->excludes("--machine");
   check
       ->add_option("--timeout", options.timeout_seconds,
                    "How long the live driver may take to answer (default 15)")
@@ -107,7 +114,50 @@ CLI::Option* add_inspect(CLI::App& app, InspectOptions& options, std::string& pa
   return kernels;
 }
 
-constexpr std::array<std::string_view, 3> commands = {"check", "inspect", "libs"};
+void add_machine_commands(CLI::App& app, MachineOptions& options, std::vector<std::string>& snapshots) {
+  CLI::App* doctor =
+      app.add_subcommand("doctor", "Can this machine build and run GPU code? `gpuwhy` alone does this too");
+  CLI::App* devices = app.add_subcommand("devices", "What are the GPUs?");
+  CLI::App* snapshot =
+      app.add_subcommand("snapshot", "Write this machine down, in a form that is fit to post");
+  for (CLI::App* command : {doctor, snapshot}) {
+    command->add_flag("--quick", options.is_quick, "Skip whatever compiles");
+    command->add_flag("--deep", options.is_deep, "Also build and run with cuDNN and TensorRT")
+        ->excludes("--quick");
+    command->add_option("--toolkit", options.toolkit, "Use this CUDA toolkit")->type_name("DIR");
+    command->add_option("--host-compiler", options.host_compiler, "Have nvcc use this compiler")
+        ->type_name("EXE");
+  }
+  for (CLI::App* command : {doctor, devices, snapshot}) {
+    command->add_option("--env", options.variables, "With this variable set. Repeatable")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
+    command
+        ->add_option("--timeout", options.timeout_seconds,
+                     "How long a driver may take to answer (default 15)")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.01, 86400.0).description(""));
+    command->add_flag("--json", options.as_json, "Print one JSON object");
+    if (command != snapshot)
+      command->add_option("--machine", options.machine, "The machine of this snapshot, not the live one")
+          ->type_name("FILE")
+          ->excludes("--env");
+  }
+  doctor->get_option("--machine")->excludes("--toolkit")->excludes("--host-compiler");
+  doctor->add_flag("--strict", options.is_strict, "Exit 1 for warnings too");
+  devices->add_flag("--all", options.shows_all, "Show every attribute");
+  devices->add_option("--api", options.api, "Only the devices of this API")
+      ->transform(CLI::IsMember({"cuda", "opencl"}, CLI::ignore_case));
+  snapshot->add_option("-o,--output", options.output, "Write it to this file, not to standard output")
+      ->type_name("FILE");
+  snapshot->add_flag("--name", options.keeps_host_name, "Include the host's name");
+  CLI::App* diff = app.add_subcommand("diff", "Why there and not here?");
+  diff->add_option("SNAPSHOTS", snapshots, "Two snapshots")->type_name("")->expected(2)->required();
+  diff->add_flag("--json", options.as_json, "Print one JSON object");
+}
+
+constexpr std::array<std::string_view, 7> commands = {"check",   "inspect",  "libs", "doctor",
+                                                      "devices", "snapshot", "diff"};
 
 std::optional<std::string_view> misspelt_command(const std::string& word) {
   for (const std::string_view command : commands) {
@@ -120,7 +170,11 @@ std::optional<std::string_view> misspelt_command(const std::string& word) {
 // Puts the command first, and supplies `check` where there is none.
 void normalise(std::vector<std::string>& words) {
   const auto first = std::ranges::find_if(words, [](const std::string& word) { return word != "--json"; });
-  if (first == words.end() || *first == "-h" || *first == "--help" || *first == "--version") return;
+  if (first == words.end()) {
+    words.insert(words.begin(), "doctor");
+    return;
+  }
+  if (*first == "-h" || *first == "--help" || *first == "--version") return;
   if (*first == "help") {
     words.erase(first);
     words.emplace_back("--help");
@@ -147,13 +201,22 @@ ExitStatus run_command_line(std::vector<std::string> words) {
   LibsOptions libs_options;
   const CLI::Option* symbols = add_libs(app, libs_options, pattern);
 
+  MachineOptions machine_options;
+  std::vector<std::string> snapshots;
+  add_machine_commands(app, machine_options, snapshots);
+
   const bool as_json = std::ranges::count(words, "--json") > 0;
-  if (words.empty()) return wrong_usage("name a file to check\n\n" + app.help(), false);
+  const bool as_markdown = std::erase(words, "--markdown") > 0;
+  if (as_markdown && as_json) return wrong_usage("--markdown cannot go with --json", as_json);
+  if (words.empty()) words = {"doctor"};
   if (const std::optional<std::string_view> command = misspelt_command(words.front()))
     return wrong_usage(
         formatted("there is no file or command '{}'; did you mean gpuwhy {}?", words.front(), *command),
         as_json);
   normalise(words);
+  if (as_markdown)
+    hold_for_markdown(
+        formatted("gpuwhy {} {}", GPUWHY_VERSION, holds(commands, words.front()) ? words.front() : ""));
   try {
     std::ranges::reverse(words);
     app.parse(words);
@@ -163,6 +226,11 @@ ExitStatus run_command_line(std::vector<std::string> words) {
   } catch (const CLI::ParseError& error) {
     return wrong_usage(std::string(error.what()) + "; see gpuwhy --help", as_json);
   }
+
+  if (app.got_subcommand("doctor")) return run_doctor(machine_options);
+  if (app.got_subcommand("devices")) return run_devices(machine_options);
+  if (app.got_subcommand("snapshot")) return run_snapshot(machine_options);
+  if (app.got_subcommand("diff")) return run_diff(snapshots, as_json);
 
   // In `libs --symbols PATH` and `inspect --kernels PATH`, what looked like the pattern is the path.
   if (app.got_subcommand("libs")) {

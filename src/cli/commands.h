@@ -18,7 +18,8 @@ struct CheckOptions {
   std::vector<std::string> paths;
   std::vector<std::string> gpus;
   std::optional<std::string> driver;
-  std::string python;  // with it, `paths` are packages
+  std::string machine;  // a snapshot
+  std::string python;   // with it, `paths` are packages
   SystemOptions system;
   bool is_strict = false;
   bool loads = false;
@@ -43,6 +44,27 @@ struct LibsOptions {
   bool as_json = false;
 };
 
+// For doctor, devices and snapshot.
+struct MachineOptions {
+  std::string machine;  // a snapshot, in place of the live one
+  std::vector<std::string> variables;
+  std::string toolkit;
+  std::string host_compiler;
+  std::string api;
+  std::string output;
+  bool is_quick = false;
+  bool is_deep = false;
+  bool is_strict = false;
+  bool shows_all = false;
+  bool keeps_host_name = false;
+  bool as_json = false;
+  double timeout_seconds = 15;
+};
+
+ExitStatus run_doctor(const MachineOptions& options);
+ExitStatus run_devices(const MachineOptions& options);
+ExitStatus run_snapshot(const MachineOptions& options);
+ExitStatus run_diff(const std::vector<std::string>& paths, bool as_json);
 ExitStatus run_libs(const LibsOptions& options);
 ExitStatus run_check(const CheckOptions& options);
 ExitStatus run_inspect(const InspectOptions& options);

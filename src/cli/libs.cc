@@ -1,11 +1,9 @@
-#include "base/escape.h"
 #include "base/format.h"
 #include "cli/output.h"
 #include "cli/system_view.h"
 #include "knowledge/libraries.h"
 #include "loader/remedies.h"
 #include "loader/run_time.h"
-#include "report/check_report.h"
 #include "report/libs_report.h"
 #include "rules/whole.h"
 
@@ -51,9 +49,7 @@ ExitStatus run_libs(const LibsOptions& options) {
                   object.is_elf || object.is_denied || object.file.kind < FileKind::file
                       ? ""
                       : "; libs takes one Linux program or shared library");
-    complain(printable(message));
-    if (options.as_json) print(error_json("input.unreadable", message));
-    return ExitStatus::bad_input;
+    return refuse(message, true, options.as_json);
   }
 
   Environment variables = view->setup.overrides;

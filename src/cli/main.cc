@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "machine/exercises.h"
 #include "machine/load.h"
 #include "machine/probe.h"
 
@@ -12,9 +13,16 @@ namespace gpuwhy {
 namespace {
 
 [[noreturn]] void run_helper(const std::vector<std::string>& words) {
-  if (words.at(1) == "cuda") report_cuda();
-  if (words.at(1) == "nvml") report_nvml();
-  if (words.at(1) == "load") {
+  const std::string& job = words.at(1);
+  if (job.starts_with("cuda")) report_cuda();
+  if (job.starts_with("nvml")) report_nvml();
+  if (job == "cuda-devices") report_cuda_attributes();
+  if (job == "nvml-devices") report_nvml_attributes();
+  if (job == "launch") report_launches();
+  if (job == "component") report_component(words.at(2), words.at(3));
+  if (job == "opencl-vendor") report_opencl_vendor(words.at(2), words.at(3) == "compute");
+  if (job == "opencl-loader") report_opencl_loader();
+  if (job == "load") {
     report_loads(words.at(2), static_cast<int>(parse_decimal(words.at(3)).value_or(0)),
                  parse_decimal(words.at(4)).value_or(0));
   }
@@ -24,6 +32,7 @@ namespace {
 ExitStatus run(std::vector<std::string> words) {
   if (!words.empty() && words.front() == helper_flag) run_helper(words);
   const ExitStatus status = run_command_line(std::move(words));
+  finish_output();
   if (std::ferror(stdout) == 0) return status;
   complain("cannot write the report to standard output");
   return ExitStatus::bad_input;

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "report/terminal.h"
+#include "rules/finding.h"
 
 namespace gpuwhy {
 
@@ -14,8 +15,15 @@ Colours output_colours();
 bool can_redraw_errors();
 
 void print(std::string_view text);
+// From here on the report is held back, and finish_output() prints it as one block of Markdown.
+void hold_for_markdown(std::string title);
+void finish_output();
 // On standard error. Line feeds are kept, and other control characters are not.
 void complain(std::string_view message);
 ExitStatus wrong_usage(const std::string& message, bool as_json);
+
+// As wrong_usage(), or for an input that cannot be read.
+ExitStatus refuse(const std::string& message, bool is_unreadable, bool as_json);
+ExitStatus exit_status_for(Verdict verdict, bool is_strict);
 
 }  // namespace gpuwhy

@@ -94,6 +94,15 @@ std::optional<int> cuda_major_of(std::string_view path) {
   return std::nullopt;
 }
 
+const std::vector<ComponentKind>& component_kinds() {
+  static const std::vector<ComponentKind> rows = load_table("components", [](const TableRow& row) {
+    return ComponentKind{row.text("check"),    row.text("library"),
+                         row.text("header"),   words_of(row.text("macros")),
+                         row.text("variable"), row.text("code_in")};
+  });
+  return rows;
+}
+
 std::vector<std::string_view> library_folder_patterns() {
   return load_table("library_folders", [](const TableRow& row) { return row.text("folder"); });
 }

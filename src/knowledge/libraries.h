@@ -52,6 +52,17 @@ bool is_from_nvidia(std::string_view path);
 // The CUDA major version that a library's name pins down, if it does.
 std::optional<int> cuda_major_of(std::string_view path);
 
+// A library that `doctor` has a check for.
+struct ComponentKind {
+  std::string_view check;
+  std::string_view stem;
+  std::string_view header;
+  std::vector<std::string_view> version_macros;
+  std::string_view variable;  // that names its folder
+  std::string_view code_in;   // the stem of the file that has its GPU code
+};
+const std::vector<ComponentKind>& component_kinds();
+
 // Patterns for the folders in which other copies of a library tend to lie.
 std::vector<std::string_view> library_folder_patterns();
 

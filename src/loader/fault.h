@@ -38,6 +38,7 @@ struct LoadFault {
   std::string detail;
   std::vector<std::string> needers;
   std::vector<std::string> versions;
+  std::map<std::string, std::string> first_needers;  // of a missing library: by version
   std::vector<std::string> symbols;
   std::vector<Place> tried;
   std::vector<std::string> passed_over;

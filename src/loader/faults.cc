@@ -100,7 +100,9 @@ class FaultFinder {
     fault.passed_over = file.passed_over;
     if (!files_[needer].loads()) return;
     for (const auto& [number, version] : files_[needer].object->info.versions) {
-      if (version.library == file.name) add_once(fault.versions, version.name);
+      if (version.library == file.name &&
+          fault.first_needers.try_emplace(version.name, files_[needer].plain_path()).second)
+        fault.versions.push_back(version.name);
     }
   }
 

@@ -59,6 +59,8 @@ class Process {
   std::vector<size_t> closure_of(size_t index) const;
   // Where the symbols of the files in a group are looked for, in order.
   std::vector<size_t> scope_of(size_t group) const;
+  // What `requester` would find under that name, whatever is loaded already.
+  Loaded search(const std::string& name, std::optional<size_t> requester) const;
   // Whether `opener` would find that name.
   bool finds(const std::string& name, size_t opener) const { return search(name, opener).object != nullptr; }
   // The other copies that the same search would have come to.
@@ -72,7 +74,7 @@ class Process {
   std::vector<std::string> candidates_in(const Place& place, const std::string& name,
                                          std::optional<size_t> requester) const;
   bool try_file(const std::string& path, std::optional<size_t> requester, Loaded& found) const;
-  Loaded search(const std::string& name, std::optional<size_t> requester) const;
+
   size_t add(Loaded file);
   size_t require(const std::string& name, std::optional<size_t> requester);
   void preload(std::string_view list, FoundBy rule);

@@ -133,6 +133,7 @@ const LibraryCache& System::cache() {
 
 std::vector<std::string> System::cached_paths(std::string_view name, const Glibc& glibc) {
   std::vector<std::string> paths;
+  if (kind_ == Kind::package) return paths;
   if (kind_ == Kind::image) {
     for (const std::string& folder : configured_) {
       if (tree_.find(join_path(folder, name)).is_file()) paths.push_back(join_path(folder, name));

@@ -1,6 +1,9 @@
 #include "machine/machine.h"
 
+#include <algorithm>
+
 #include "base/format.h"
+#include "machine/inventory.h"
 
 namespace gpuwhy {
 
@@ -15,6 +18,11 @@ std::string Driver::label() const {
 const std::string* Machine::variable(std::string_view name) const {
   const auto found = variables.find(name);
   return found != variables.end() ? &found->second : nullptr;
+}
+
+std::string Device::value(std::string_view attribute) const {
+  const auto found = std::ranges::find(attributes, attribute, &Attribute::name);
+  return found == attributes.end() ? "" : found->value;
 }
 
 }  // namespace gpuwhy

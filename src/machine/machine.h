@@ -1,6 +1,7 @@
 // The machine under judgement, as plain data. The live probe and a description both produce it.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,6 +45,8 @@ struct DriverTrouble {
   std::string detail;
 };
 
+struct Inventory;
+
 struct Machine {
   enum class Origin { live, described };
   Origin origin = Origin::described;
@@ -55,6 +58,8 @@ struct Machine {
   Environment variables;  // CUDA_* only
   std::string cpu;        // as Program::cpu; empty if unknown
   bool is_windows = false;
+  bool is_from_snapshot = false;
+  std::shared_ptr<const Inventory> inventory;  // null unless it was examined in full
 
   const std::string* variable(std::string_view name) const;
 };

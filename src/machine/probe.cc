@@ -1,5 +1,7 @@
 #include "machine/probe.h"
 
+#include "machine/answers.h"
+
 #include <future>
 
 #include "base/format.h"
@@ -18,12 +20,14 @@ struct Answers {
   std::optional<Version> release;
   std::string library;
   std::optional<DriverTrouble> trouble;
+  std::map<int, std::vector<Attribute>> attributes;
 };
 
 Answers ask(const HelperSetup& setup, const std::string& job) {
   Answers answers;
   const ChildExit exit = ask_helper(setup, {job}, [&](const HelperMessage& message) {
     const std::string_view subject = message.subject();
+    if (subject == "attribute") answers.attributes[message.number(1)].push_back(attribute_from(message));
     if (subject == "library") answers.library = message.text(1);
     if (subject == "cuda") answers.cuda = Version::from_cuda_number(message.number(1));
     if (subject == "release") answers.release = Version::parse(message.text(1));
@@ -68,14 +72,37 @@ std::optional<Version> release_in_name(std::string_view library) {
   return release && release->major_number() >= 100 ? release : std::nullopt;
 }
 
+// NVML numbers GPUs as nvidia-smi does, and CUDA in an order of its own, so they are matched by UUID.
+void list_devices(Answers& cuda, Answers& nvml, Inventory& inventory) {
+  const bool cuda_shows_them = !cuda.attributes.empty();
+  for (const Gpu& gpu : cuda_shows_them ? cuda.gpus : nvml.gpus) {
+    Device device{"cuda", gpu.name, gpu.ordinal, (cuda_shows_them ? cuda : nvml).attributes[gpu.ordinal]};
+    device.attributes.insert(device.attributes.begin(), {"COMPUTE_CAPABILITY", gpu.capability.dotted()});
+    for (const auto& [index, more] : nvml.attributes) {
+      const std::string uuid = replace_all(Device{.attributes = more}.value("UUID"), "-", "");
+      if (cuda_shows_them && !gpu.uuid.empty() && uuid.ends_with(gpu.uuid))
+        device.attributes.insert(device.attributes.end(), more.begin(), more.end());
+    }
+    inventory.devices.push_back(std::move(device));
+  }
+  if (nvml.release) inventory.nvml.state = Attempt::State::worked;
+  if (nvml.trouble) {
+    inventory.nvml = {
+        nvml.trouble->kind == Trouble::no_answer ? Attempt::State::no_answer : Attempt::State::failed,
+        nvml.trouble->detail, nvml.trouble->error};
+  }
+}
+
 }  // namespace
 
-Machine probe_machine(const HelperSetup& setup) {
+Machine probe_machine(const HelperSetup& setup, Inventory* inventory) {
+  const std::string depth = inventory != nullptr ? "-devices" : "";
   std::future<Answers> nvml_answers =
-      std::async(std::launch::async | std::launch::deferred, ask, setup, "nvml");
-  Answers cuda = ask(setup, "cuda");
+      std::async(std::launch::async | std::launch::deferred, ask, setup, "nvml" + depth);
+  Answers cuda = ask(setup, "cuda" + depth);
   look_behind_selection(setup, cuda);
-  const Answers nvml = nvml_answers.get();
+  Answers nvml = nvml_answers.get();
+  if (inventory != nullptr) list_devices(cuda, nvml, *inventory);
 
   Machine machine;
   machine.origin = Machine::Origin::live;

@@ -68,7 +68,11 @@ void report_cuda() {
 
 void report_nvml() {
   const Result<DynamicLibrary> nvml = DynamicLibrary::open(VendorLibrary::nvml);
-  if (!nvml || nvml->call("nvmlInit_v2") != 0) return;
+  if (!nvml) return;
+  if (const int status = nvml->call("nvmlInit_v2"); status != 0) {
+    tell_parent({"start-error", std::to_string(status)});
+    return;
+  }
   Text release{};
   if (nvml->call("nvmlSystemGetDriverVersion", release.data(), text_size) == 0)
     tell_parent({"release", release.data()});

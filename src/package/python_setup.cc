@@ -17,11 +17,6 @@ std::optional<Version> version_in(std::string_view text) {
                             : Version::parse(formatted("{}.{}", numbers[0], leading_digits(numbers[1])));
 }
 
-std::string value_of(const Environment& variables, std::string_view name) {
-  const auto found = variables.find(name);
-  return found == variables.end() ? "" : found->second;
-}
-
 Environment read_settings(const FileTree& tree, const std::string& path) {
   Environment settings;
   const std::string text = tree.text_of(path);

@@ -50,6 +50,8 @@ Finding no_gpu_finding(const Machine& machine) {
   Finding finding =
       open_question("device.none", "no NVIDIA GPU with a working driver was found here to judge it against");
   finding.severity = Severity::note;
+  if (machine.is_from_snapshot)
+    finding.message = "the snapshot has no NVIDIA GPU with a working driver to judge it against";
   // That libcuda is absent goes without saying; that it is there and does not load does not.
   if (machine.trouble && !machine.trouble->detail.empty() &&
       !machine.trouble->detail.starts_with("libcuda.so.1: cannot open")) {

@@ -21,6 +21,8 @@ struct Setting {
 
 // missing_libraries.cc
 void judge_missing_libraries(const Setting& setting, Findings& findings);
+// snapshot_libraries.cc
+void judge_snapshot_libraries(const Setting& setting, Findings& findings);
 // wrong_copies.cc: a library that loads, and lacks what is asked of it.
 void judge_wrong_copies(const Setting& setting, Findings& findings);
 // device_links.cc

@@ -56,7 +56,7 @@ class WholeJudge {
     for (const Part& part : subject_.parts) add_files(setting_of(part));
     name_other_files();
     judge_cuda_majors(subject_, whole_.findings);
-    judge_requirements(subject_, whole_.findings);
+    if (!machine_.is_from_snapshot || whole_.is_package) judge_requirements(subject_, whole_.findings);
     if (gpu_ == nullptr) combine_support(subject_, files_, whole_);
     order_findings(whole_.findings);
     whole_.verdict = verdict_of(whole_.findings, floor_);
@@ -95,6 +95,7 @@ class WholeJudge {
     judge_build(setting, found);
     judge_driver_copies(setting, found);
     judge_missing_libraries(setting, found);
+    judge_snapshot_libraries(setting, found);
     judge_wrong_copies(setting, found);
     judge_device_links(setting, found);
     for (Finding& finding : found) {

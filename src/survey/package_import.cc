@@ -86,6 +86,8 @@ void PackageImport::choose_entries(std::vector<std::string> binaries) {
   }
   std::erase_if(binaries, [&](const std::string& path) {
     const SharedObject& object = system_.object_at(path);
+    const std::string build = variant_key(file_name(path));
+    if (contains(build, "rocm#") || contains(build, "xpu#")) return true;  // for another maker's GPUs
     return !object.is_sound() || !object.info.is_dynamic || !object.info.can_be_loaded ||
            has_role(path, LibraryRole::driver);
   });

@@ -78,7 +78,8 @@ Survey::Survey(const FileTree& tree, Setup setup, Visit visit)
       setup_(std::move(setup)),
       visit_(std::move(visit)),
       variables_(merged(setup_.overrides, setup_.shell)),
-      system_(tree, setup_.cpu_features) {}
+      system_(tree, setup_.cpu_features,
+              setup_.has_no_system ? System::Kind::package : System::Kind::installed) {}
 
 Subject Survey::start(Subject::Kind kind, std::string path) const {
   return {.kind = kind,
@@ -108,7 +109,7 @@ void Survey::add_path(const std::string& path) {
 
 void Survey::add_file(const std::string& path) {
   Subject subject = start(Subject::Kind::file, path);
-  Gathering gathering(subject, system_, variables_, false);
+  Gathering gathering(subject, system_, variables_, setup_.has_no_system);
   const SharedObject& object = system_.object_at(path);
   const std::optional<PythonSetup> python =
       object.is_sound() && !object.info.is_program ? python_around(tree_, path) : std::nullopt;
@@ -127,7 +128,7 @@ void Survey::add_python(const std::string& executable, const std::vector<std::st
     return;
   }
   Subject subject = start(Subject::Kind::environment, executable);
-  Gathering gathering(subject, system_, variables_, false);
+  Gathering gathering(subject, system_, variables_, setup_.has_no_system);
   const Result<void> gathered = gather_installation(gathering, *python, {.names = packages});
   if (!gathered) fail(executable, gathered.error());
   if (gathered || !subject.parts.empty()) visit_(subject, tree_);
@@ -149,7 +150,7 @@ void Survey::add_folder(const std::string& path) {
   if (!python && !tree_.glob(join_path(real, "*.dist-info")).empty())
     python = {.sites = {real}};  // from pip install --target
   Subject subject = start(python ? Subject::Kind::environment : Subject::Kind::folder, path);
-  Gathering gathering(subject, system_, variables_, false);
+  Gathering gathering(subject, system_, variables_, setup_.has_no_system);
   std::vector<std::string> archives;
   if (python)
     gather_installation(gathering, *python, {.below = is_whole || python->prefix.empty() ? "" : real});

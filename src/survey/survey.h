@@ -20,6 +20,7 @@ class Survey {
     Environment overrides;  // these apply in packages and images too
     bool is_this_machine = true;
     bool is_for_elsewhere = false;
+    bool has_no_system = false;  // the system's libraries are another machine's
     std::string cpu;
     CpuFeatures cpu_features;
   };

@@ -1,11 +1,13 @@
 """The fixture programs on the real GPU, and the real driver's word on each unit."""
 
+import ctypes
+import json
 import os
 import subprocess
 import unittest
 from pathlib import Path
 
-from harness import FILES, Case, environment, main, recorded_launches
+from harness import FILES, ROOT, Case, environment, main, recorded_launches, run
 
 
 def is_recorded_machine():
@@ -33,6 +35,22 @@ class RealGpu(Case):
                 self.expect_launch(report, error, finding)
                 if finding != "device.selection":
                     self.assertGreater(report["results"][0]["load"]["tried"], 0)
+
+    def test_attributes_equal_the_drivers_own(self):
+        cuda, value = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+        self.assertEqual(cuda.cuInit(0), 0)
+        ours = json.loads(run("devices", "--api", "cuda", "--json", env=real_machine()).stdout)["devices"][0][
+            "attributes"
+        ]
+        for row in (ROOT / "data/attributes.tsv").read_text().splitlines()[1:]:
+            number, name, _ = row.split("\t")
+            status = cuda.cuDeviceGetAttribute(ctypes.byref(value), int(number), 0)
+            self.assertEqual(ours[name], value.value if status == 0 else None, name)
+
+    def test_doctor_raises_no_false_alarm_and_gives_one_cause(self):
+        self.problems(json.loads(run("doctor", "--deep", "--json", env=real_machine()).stdout), "runs")
+        hidden = run("doctor", "--quick", "--json", env=real_machine(CUDA_VISIBLE_DEVICES="7"))
+        self.problems(json.loads(hidden.stdout), "fails", "device.selection")
 
     def test_the_driver_agrees_about_bare_files_and_libraries(self):
         """GPUWHY_REAL_FILES adds vendor libraries, separated as in PATH."""

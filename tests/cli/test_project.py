@@ -6,9 +6,9 @@ import subprocess
 
 from harness import GPUWHY, ROOT, Case, main
 
-LAYERS = ["base", "binary", "knowledge", "machine", "package", "loader", "survey", "rules", "report", "cli"]
+LAYERS = ["base", "binary", "knowledge", "machine", "package", "loader", "survey", "examine", "rules", "report", "cli"]
 SOURCES = sorted(path for path in (ROOT / "src").rglob("*") if path.is_file())
-FINDING_ID = r'"((?:arch|build|container|device|driver|input|library|load|loader|package)\.[a-z-]+)"'
+FINDING_ID = r'"((?:arch|build|container|device|driver|input|library|load|loader|opencl|package|toolchain)\.[a-z-]+)"'
 
 
 def table(name):
@@ -37,7 +37,8 @@ class Project(Case):
 
     def test_every_finding_is_documented_and_tested(self):
         emitted = {found for path in SOURCES for found in re.findall(FINDING_ID, path.read_text())}
-        documented = set(re.findall(r"^\| `([a-z]+\.[a-z-]+)`", (ROOT / "docs/findings.md").read_text(), re.M))
+        first_cells = re.findall(r"^\| ([^|]*)", (ROOT / "docs/findings.md").read_text(), re.M)
+        documented = set(re.findall(r"`([a-z]+\.[a-z-]+)`", " ".join(first_cells)))
         self.assertEqual(emitted, documented)
         tests = "".join(
             path.read_text()

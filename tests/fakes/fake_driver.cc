@@ -3,6 +3,7 @@
 //   FAKE_CUDA        what cuDriverGetVersion gives
 //   FAKE_RELEASE     what NVML gives as the driver's version
 //   FAKE_CUDA_START, FAKE_NVML_START, FAKE_CONTEXT   a status, "crash", "hang", "chatter" or "exit"
+//   FAKE_REFUSES     "device:attribute", which then gives an error
 //   FAKE_LOADS       one of those for each call of cuModuleLoadData in a process, with commas between
 #include <unistd.h>
 
@@ -83,6 +84,10 @@ int cuDeviceGetName(char* name, unsigned size, int device) {
   return copy_name(static_cast<size_t>(device), name, size);
 }
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  if (attribute > 120 ||
+      setting("FAKE_REFUSES", "") == std::to_string(device) + ":" + std::to_string(attribute))
+    return 1;
+  if (attribute != 75 && attribute != 76) return give(value, 1000 * device + attribute);
   const int capability = capability_of(static_cast<size_t>(device));
   return give(value, attribute == 75 ? capability / 10 : capability % 10);
 }
@@ -105,6 +110,11 @@ int nvmlSystemGetDriverVersion(char* release, unsigned size) {
 }
 int nvmlDeviceGetCount_v2(unsigned* count) { return give(count, static_cast<unsigned>(gpus().size())); }
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, size_t* device) { return give(device, size_t{index}); }
+int nvmlDeviceGetUUID(size_t device, char* uuid, unsigned size) {
+  std::string text = "GPU-";
+  for (int byte = 0; byte < 16; ++byte) text += "a" + std::to_string(device);
+  return copy_text(text, uuid, size);
+}
 int nvmlDeviceGetName(size_t device, char* name, unsigned size) { return copy_name(device, name, size); }
 int nvmlDeviceGetCudaComputeCapability(size_t device, int* major, int* minor) {
   return give(major, capability_of(device) / 10) + give(minor, capability_of(device) % 10);

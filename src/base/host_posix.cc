@@ -1,0 +1,81 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+
+#include <array>
+#include <filesystem>
+
+#include "base/descriptor_posix.h"
+#include "base/file.h"
+#include "base/format.h"
+#include "base/host.h"
+#include "base/system.h"
+#include "base/text.h"
+
+namespace gpuwhy {
+
+std::string read_small_file(const std::string& path) {
+  constexpr size_t most = 1 << 20;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  std::string text;
+  std::array<char, 4096> piece{};
+  for (ssize_t got = 0; text.size() < most && (got = read(file.number(), piece.data(), piece.size())) > 0;)
+    text.append(piece.data(), static_cast<size_t>(got));
+  return text;
+}
+
+Result<void> replace_file(const std::string& path, std::string_view bytes) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
+    return failure("it is not a regular file");
+  const std::string draft = formatted("{}.{}.tmp", path, getpid());
+  Result<void> done = write_file(draft, bytes);
+  if (done && rename(draft.c_str(), path.c_str()) != 0) done = failure(last_error());
+  if (!done) unlink(draft.c_str());
+  return done;
+}
+
+bool can_read_and_write(const std::string& path) { return access(path.c_str(), R_OK | W_OK) == 0; }
+
+bool is_administrator() { return geteuid() == 0; }
+
+std::string user_name() {
+  Environment variables = process_environment();
+  return variables["USER"].empty() ? variables["LOGNAME"] : variables["USER"];
+}
+
+std::string host_name() {
+  utsname names{};
+  return uname(&names) == 0 ? names.nodename : "";
+}
+
+std::string kernel_release() {
+  utsname names{};
+  return uname(&names) == 0 ? names.release : "";
+}
+
+std::string own_libc_version() {
+  std::array<char, 64> text{};
+  confstr(_CS_GNU_LIBC_VERSION, text.data(), text.size());
+  return std::string(split(text.data(), ' ').back());
+}
+
+FolderState state_of_folder(const std::string& path) {
+  struct statvfs volume {};
+  if (!is_folder(path) || statvfs(path.c_str(), &volume) != 0) return {};
+  // A volume that states no size, as some network ones do not, is not full.
+  return {access(path.c_str(), W_OK | X_OK) == 0, (volume.f_flag & ST_NOEXEC) == 0,
+          volume.f_blocks == 0 ? UINT64_MAX : volume.f_bavail * volume.f_frsize};
+}
+
+TemporaryFolder::TemporaryFolder(const std::string& parent) : path_(parent + "/gpuwhy-XXXXXX") {
+  if (mkdtemp(path_.data()) == nullptr) path_.clear();
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code error;
+  if (!path_.empty()) std::filesystem::remove_all(path_, error);
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,22 @@
+// A Machine as a file. docs/snapshots.md describes the format, and what is kept out of it.
+#pragma once
+
+#include "base/result.h"
+#include "machine/machine.h"
+
+namespace gpuwhy {
+
+struct Secrets {
+  std::string home;
+  std::string user;
+  std::string host;
+  bool keeps_host_name = false;
+};
+
+// The machine must have an inventory.
+std::string write_snapshot(const Machine& machine, const Secrets& secrets);
+Result<Machine> parse_snapshot(std::string_view text);
+// The failure names the file.
+Result<Machine> load_snapshot(const std::string& path);
+
+}  // namespace gpuwhy

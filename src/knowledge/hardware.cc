@@ -1,0 +1,40 @@
+#include "knowledge/hardware.h"
+
+#include "knowledge/table.h"
+
+namespace gpuwhy {
+
+std::optional<PciDevice> find_pci_device(std::string_view id) {
+  std::optional<PciDevice> found;
+  for_each_row("pci_devices", [&](const TableRow& row) {
+    if (row.text("device") == id)
+      found = {row.text("chip"), row.capability("capability"), row.optional_version("last_branch"),
+               row.text("module")};
+  });
+  return found;
+}
+
+const std::vector<std::string_view>& attribute_names() {
+  static const std::vector<std::string_view> names = [] {
+    std::vector<std::string_view> by_number;
+    for_each_row("attributes", [&](const TableRow& row) {
+      by_number.resize(static_cast<size_t>(row.version("number").major_number()));
+      by_number.push_back(row.text("name"));
+    });
+    return by_number;
+  }();
+  return names;
+}
+
+std::vector<Breakage> known_breakages() {
+  return load_table("breakages", [](const TableRow& row) {
+    return Breakage{row.text("part"),
+                    row.version("first"),
+                    row.optional_version("last"),
+                    row.optional_version("first_cuda").value_or(Version()),
+                    row.version("fixed_in"),
+                    row.text("symptom")};
+  });
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,38 @@
+// What is known of a card from its PCI id alone, the names of the driver's attributes, and of hosts that
+// break nvcc.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/version.h"
+#include "binary/target.h"
+
+namespace gpuwhy {
+
+struct PciDevice {
+  std::string_view chip;
+  Capability capability;
+  std::optional<Version> last_branch;
+  std::string_view module;  // the flavour that it needs, "open" or "proprietary"; anything else for either
+};
+
+// By the four hexadecimal digits of one of NVIDIA's devices.
+std::optional<PciDevice> find_pci_device(std::string_view id);
+
+// Less "CU_DEVICE_ATTRIBUTE_". Entry 0 is empty.
+const std::vector<std::string_view>& attribute_names();
+
+struct Breakage {
+  std::string_view part;  // "glibc" or "gcc"
+  Version first;
+  std::optional<Version> last;
+  Version first_cuda;
+  Version fixed_in;
+  std::string_view symptom;
+};
+
+std::vector<Breakage> known_breakages();
+
+}  // namespace gpuwhy

@@ -1,0 +1,142 @@
+// All that `doctor` finds out about a machine, as plain data. A snapshot is this, with the rest of the
+// Machine. docs/snapshots.md describes the fields. Text that is empty, and a number that is 0, are not known.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/system.h"
+
+namespace gpuwhy {
+
+struct Attribute {
+  std::string name;
+  std::string value;
+  bool is_number = false;
+  int status = 0;  // what the query gave, if it failed
+};
+
+// Of something that was really tried.
+struct Attempt {
+  enum class State { untried, worked, failed, no_answer };
+
+  State state = State::untried;
+  std::string detail;  // what failed, or why it could not be tried
+  int error = 0;
+
+  bool went_wrong() const { return state >= State::failed; }
+};
+
+struct Device {
+  std::string api;
+  std::string name;
+  int index = 0;
+  std::vector<Attribute> attributes;
+  Attempt kernel;
+
+  // "" if it has none.
+  std::string value(std::string_view attribute) const;
+};
+
+struct Card {
+  std::string address;
+  std::string device_id;
+  std::string kernel_driver;
+};
+
+struct Host {
+  std::string name;
+  std::string system;
+  std::string kernel;
+  std::string glibc;
+  bool is_container = false;
+  bool is_wsl = false;
+  bool has_secure_boot = false;
+  bool is_administrator = false;
+  bool limits_profiling = false;
+  bool has_module_file = false;
+  std::string module_version;
+  std::string module_flavour;
+  std::vector<std::string> modules;  // NVIDIA's and nouveau
+  std::vector<std::string> absent_nodes;
+  std::vector<std::string> denied_nodes;
+};
+
+struct Toolkit {
+  std::string root;
+  std::string nvcc;
+  std::string found_by;
+  std::string version;  // empty if its nvcc does not say
+  int newest_gcc = 0;
+  int newest_clang = 0;
+  bool is_stray_link = false;  // nvcc looks for its parts beside the link, and not beside itself
+};
+
+struct Compiler {
+  std::string path;
+  std::string family;  // "gcc" or "clang"; empty if it does not compile C++
+  std::string version;
+};
+
+// One of NVIDIA's libraries, as a program built here would get it.
+struct Component {
+  std::string path;  // empty if it is not installed
+  std::string found_by;
+  std::string version;
+  std::string header;
+  std::string header_version;
+  int cuda_major = 0;
+  std::vector<std::string> targets;  // as in sm_90a and compute_120
+  Attempt loading;
+  Attempt computing;
+};
+
+struct SystemLibrary {
+  std::string path;
+  std::string found_by;
+  std::vector<std::string> versions;  // that it defines
+};
+
+struct OpenClVendor {
+  std::string file;  // the .icd file, or the variable that names the library; empty if nothing does
+  std::string library;
+  Attempt probe;
+  int platforms = 0;
+};
+
+struct OpenCl {
+  std::string vendors_folder;
+  bool is_folder_chosen = false;  // by a variable
+  std::vector<OpenClVendor> vendors;
+  Attempt loader;
+  int loader_platforms = 0;
+  std::vector<std::string> newer_loaders;  // copies that define more versions than the one that wins
+};
+
+struct WorkFolder {
+  std::string role;  // "TMPDIR" or "HOME"
+  std::string path;
+  bool is_ascii = true;
+  bool is_writable = true;
+  bool is_full = false;
+  bool can_execute = true;
+};
+
+struct Inventory {
+  Host host;
+  Environment variables;
+  std::vector<std::string> dangling_variables;  // that name a toolkit or a compiler which is not there
+  std::vector<Card> cards;
+  std::vector<Device> devices;
+  Attempt nvml;
+  std::vector<Toolkit> toolkits;                   // the first wins
+  std::vector<Compiler> compilers;                 // the first is the one that nvcc would use
+  std::map<std::string, Component> components;     // by the name of their check
+  std::map<std::string, SystemLibrary> libraries;  // by SONAME: the known ones that the loader finds
+  std::map<std::string, Attempt> builds;
+  OpenCl opencl;
+  std::vector<WorkFolder> folders;
+};
+
+}  // namespace gpuwhy

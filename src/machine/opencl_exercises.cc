@@ -1,0 +1,170 @@
+// Every object of an OpenCL vendor starts with a pointer to its table of functions, whose order cl_khr_icd
+// fixes.
+#include <algorithm>
+#include <array>
+
+#include "base/dynamic_library.h"
+#include "base/format.h"
+#include "machine/answers.h"
+#include "machine/exercises.h"
+
+namespace gpuwhy {
+namespace {
+
+enum class Slot {
+  platform_info = 1,
+  device_ids = 2,
+  device_info = 3,
+  create_context = 4,
+  create_queue = 9,
+  create_buffer = 14,
+  create_program = 26,
+  build_program = 30,
+  create_kernel = 34,
+  set_argument = 38,
+  read_buffer = 48,
+  run_kernel = 59,
+};
+
+constexpr unsigned platform_version = 0x901, platform_name = 0x902, device_type = 0x1000,
+                   device_name = 0x102B;
+constexpr unsigned most_objects = 64;
+
+class Platform {
+ public:
+  explicit Platform(void* id) : id_(id) {}
+
+  template <typename Return = int, typename... Arguments>
+  Return call(Slot slot, Arguments... arguments) const {
+    void* function = (*static_cast<void***>(id_))[static_cast<size_t>(slot)];
+    return reinterpret_cast<Return (*)(Arguments...)>(function)(arguments...);
+  }
+
+  std::pair<int, std::string> text(Slot slot, void* object, unsigned what) const {
+    std::string value(16 << 10, '\0');
+    const int status = call(slot, object, what, value.size() - 1, value.data(), nullptr);
+    value.resize(value.find('\0'));
+    return {status, value};
+  }
+
+  void report_device(void* device, int index) const {
+    constexpr std::array<std::pair<const char*, unsigned>, 5> texts = {{{"VENDOR", 0x102C},
+                                                                        {"DRIVER_VERSION", 0x102D},
+                                                                        {"VERSION", 0x102F},
+                                                                        {"OPENCL_C_VERSION", 0x103D},
+                                                                        {"EXTENSIONS", 0x1030}}};
+    constexpr std::array<std::pair<const char*, unsigned>, 13> numbers = {
+        {{"MAX_COMPUTE_UNITS", 0x1002},
+         {"MAX_WORK_ITEM_DIMENSIONS", 0x1003},
+         {"MAX_WORK_GROUP_SIZE", 0x1004},
+         {"MAX_CLOCK_FREQUENCY", 0x100C},
+         {"ADDRESS_BITS", 0x100D},
+         {"MAX_MEM_ALLOC_SIZE", 0x1010},
+         {"IMAGE_SUPPORT", 0x1016},
+         {"GLOBAL_MEM_CACHE_SIZE", 0x101E},
+         {"GLOBAL_MEM_SIZE", 0x101F},
+         {"LOCAL_MEM_SIZE", 0x1023},
+         {"AVAILABLE", 0x1027},
+         {"COMPILER_AVAILABLE", 0x1028},
+         {"DOUBLE_FP_CONFIG", 0x1032}}};
+    tell_parent({"device", std::to_string(index), text(Slot::device_info, device, device_name).second});
+    tell_text(index, "PLATFORM", 0, text(Slot::platform_info, id_, platform_name).second);
+    tell_text(index, "PLATFORM_VERSION", 0, text(Slot::platform_info, id_, platform_version).second);
+    uint64_t type = 0;
+    const int type_status = call(Slot::device_info, device, device_type, sizeof type, &type, nullptr);
+    tell_text(index, "TYPE", type_status,
+              (type & 4) != 0 ? "GPU" : ((type & 2) != 0 ? "CPU" : "accelerator"));
+    for (const auto& [name, what] : texts) {
+      const auto [status, value] = text(Slot::device_info, device, what);
+      tell_text(index, name, status, value);
+    }
+    for (const auto& [name, what] : numbers) {
+      long long value = 0;  // wide enough for any of them, and little-endian
+      const int status = call(Slot::device_info, device, what, sizeof value, &value, nullptr);
+      tell_number(index, name, status, value);
+    }
+  }
+
+  void run_kernel(void* device, int index) const {
+    constexpr uint64_t copy_from_host = 1 | 32;
+    const char* source = "__kernel void twice(__global int* data) { data[get_global_id(0)] *= 2; }";
+    std::array<int, 4> data = {1, 2, 3, 4};
+    const size_t count = data.size();
+    int status = 0;
+    // OpenCL's -1 is an error of its own, and not a function that is absent.
+    const auto works = [&](const char* step) {
+      return step_works(index, step, status == DynamicLibrary::absent ? 1 : status);
+    };
+    void* context = call<void*>(Slot::create_context, nullptr, 1U, &device, nullptr, nullptr, &status);
+    if (!works("clCreateContext")) return;
+    void* queue = call<void*>(Slot::create_queue, context, device, uint64_t{0}, &status);
+    if (!works("clCreateCommandQueue")) return;
+    void* buffer =
+        call<void*>(Slot::create_buffer, context, copy_from_host, sizeof data, data.data(), &status);
+    if (!works("clCreateBuffer")) return;
+    void* program = call<void*>(Slot::create_program, context, 1U, &source, nullptr, &status);
+    if (status == 0) status = call(Slot::build_program, program, 1U, &device, "", nullptr, nullptr);
+    if (!works("clBuildProgram")) return;
+    void* kernel = call<void*>(Slot::create_kernel, program, "twice", &status);
+    if (status == 0) status = call(Slot::set_argument, kernel, 0U, sizeof buffer, &buffer);
+    if (status == 0)
+      status = call(Slot::run_kernel, queue, kernel, 1U, nullptr, &count, nullptr, 0U, nullptr, nullptr);
+    if (!works("clEnqueueNDRangeKernel")) return;
+    status =
+        call(Slot::read_buffer, queue, buffer, 1U, size_t{0}, sizeof data, data.data(), 0U, nullptr, nullptr);
+    if (works("clEnqueueReadBuffer")) tell_result(index, data == std::array{2, 4, 6, 8});
+  }
+
+ private:
+  void* id_;
+};
+
+}  // namespace
+
+void report_opencl_vendor(const std::string& library, bool runs_kernels) {
+  const Result<DynamicLibrary> vendor = DynamicLibrary::open(library);
+  auto* find_function =
+      vendor ? reinterpret_cast<void* (*)(const char*)>(vendor->find("clGetExtensionFunctionAddress"))
+             : nullptr;
+  auto* list =
+      find_function != nullptr
+          ? reinterpret_cast<int (*)(unsigned, void**, unsigned*)>(find_function("clIcdGetPlatformIDsKHR"))
+          : nullptr;
+  if (list == nullptr) {
+    tell_parent({"no-library", vendor ? "it is no OpenCL driver" : vendor.error()});
+    return;
+  }
+  std::array<void*, most_objects> platforms{};
+  unsigned count = 0;
+  if (list(most_objects, platforms.data(), &count) != 0) count = 0;
+  tell_parent({"platforms", std::to_string(count)});
+  std::vector<std::pair<Platform, void*>> found;
+  for (unsigned number = 0; number < std::min(count, most_objects); ++number) {
+    constexpr uint64_t every_type = 0xFFFFFFFF;
+    const Platform platform(platforms.at(number));
+    std::array<void*, most_objects> devices{};
+    unsigned device_count = 0;
+    if (platform.call(Slot::device_ids, platforms.at(number), every_type, most_objects, devices.data(),
+                      &device_count) != 0)
+      continue;
+    for (unsigned device = 0; device < std::min(device_count, most_objects); ++device) {
+      platform.report_device(devices.at(device), static_cast<int>(found.size()));
+      found.emplace_back(platform, devices.at(device));
+    }
+  }
+  for (size_t index = 0; runs_kernels && index < found.size(); ++index)
+    found[index].first.run_kernel(found[index].second, static_cast<int>(index));
+}
+
+void report_opencl_loader() {
+  const Result<DynamicLibrary> loader = DynamicLibrary::open("libOpenCL.so.1");
+  if (!loader) {
+    tell_parent({"no-library", loader.error()});
+    return;
+  }
+  unsigned count = 0;
+  if (loader->call("clGetPlatformIDs", 0U, nullptr, &count) != 0) count = 0;
+  tell_parent({"platforms", std::to_string(count)});
+}
+
+}  // namespace gpuwhy

@@ -1,0 +1,59 @@
+#include <charconv>
+
+#include "report/json.h"
+#include "report/machine_report.h"
+
+namespace gpuwhy {
+namespace {
+
+Json start_of(const Diagnosis& diagnosis) {
+  Json json = {{"schema", json_schema}, {"verdict", name_of(diagnosis.verdict)}, {"findings", Json::array()}};
+  for (const Finding& finding : diagnosis.findings) json["findings"].push_back(finding_json(finding, ""));
+  return json;
+}
+
+Json value_json(const Attribute& attribute) {
+  if (attribute.status != 0) return nullptr;
+  long long number = 0;
+  const char* end = attribute.value.data() + attribute.value.size();
+  return attribute.is_number && std::from_chars(attribute.value.data(), end, number).ptr == end
+             ? Json(number)
+             : Json(attribute.value);
+}
+
+}  // namespace
+
+std::string doctor_json(const Diagnosis& diagnosis) {
+  Json json = start_of(diagnosis);
+  for (const CheckResult& check : diagnosis.checks)
+    json["checks"].push_back(
+        {{"name", check.name}, {"status", name_of(check.status)}, {"summary", check.summary}});
+  return dump_json(json);
+}
+
+std::string devices_json(const Inventory& inventory, const Diagnosis& diagnosis) {
+  Json json = start_of(diagnosis);
+  for (const char* key : {"devices", "cards"}) json[key] = Json::array();
+  for (const Device& device : inventory.devices) {
+    Json attributes = Json::object();
+    for (const Attribute& attribute : device.attributes) attributes[attribute.name] = value_json(attribute);
+    json["devices"].push_back({{"api", device.api},
+                               {"index", device.index},
+                               {"name", device.name},
+                               {"attributes", std::move(attributes)}});
+  }
+  for (const Card& card : inventory.cards)
+    json["cards"].push_back({{"address", card.address}, {"name", describe_card(card)}});
+  return dump_json(json);
+}
+
+std::string diff_json(const std::vector<Difference>& differences) {
+  Json json = {{"schema", json_schema}, {"differences", Json::array()}};
+  for (const Difference& difference : differences)
+    json["differences"].push_back({{"subject", difference.subject},
+                                   {"a", text_or_null(difference.first)},
+                                   {"b", text_or_null(difference.second)}});
+  return dump_json(json);
+}
+
+}  // namespace gpuwhy
