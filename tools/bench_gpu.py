@@ -17,7 +17,7 @@ int main(void) { return ((int (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_NO
 def compare(ours: list[str], theirs: list[str], name: str, least_ratio: float) -> bool:
     pairs = [(seconds_for(ours), seconds_for(theirs, may_fail=True)) for _ in range(RUNS + 1)][1:]
     our_time, their_time = (statistics.median(times) for times in zip(*pairs))
-    is_met = their_time / our_time >= least_ratio
+    is_met: bool = their_time / our_time >= least_ratio
     print(
         f"| `{' '.join(ours[1:])}` | {our_time * 1000:,.0f} ms | {name} {their_time * 1000:,.0f} ms "
         f"| {their_time / our_time:.2f}× | {least_ratio:g}×: {'met' if is_met else 'MISSED'} |"
