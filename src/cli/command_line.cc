@@ -167,7 +167,7 @@ std::optional<std::string_view> misspelt_command(const std::string& word) {
   return std::nullopt;
 }
 
-// Puts the command first, and supplies `check` where there is none.
+// Puts the command first, and supplies `check` or `doctor` where there is none.
 void normalise(std::vector<std::string>& words) {
   const auto first = std::ranges::find_if(words, [](const std::string& word) { return word != "--json"; });
   if (first == words.end()) {
@@ -181,7 +181,10 @@ void normalise(std::vector<std::string>& words) {
   } else if (std::ranges::count(commands, *first) > 0) {
     std::rotate(words.begin(), first, first + 1);
   } else {
-    words.insert(words.begin(), "check");
+    constexpr std::array<std::string_view, 4> doctors = {"--quick", "--deep", "--toolkit", "--host-compiler"};
+    const bool is_just_a_snapshot =
+        *first == "--machine" && std::ssize(words) - std::ranges::count(words, "--json") == 2;
+    words.insert(words.begin(), starts_with_any(*first, doctors) || is_just_a_snapshot ? "doctor" : "check");
   }
 }
 

@@ -42,6 +42,7 @@ std::vector<Finding> driver_faults(const Machine& machine);
 std::vector<Finding> attribute_faults(const Inventory& inventory);
 // check_toolchain.cc
 void check_toolchain(Checklist& list);
+// check_builds.cc
 void check_builds(Checklist& list);
 // check_components.cc
 void check_components(Checklist& list);

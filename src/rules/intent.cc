@@ -148,8 +148,7 @@ bool Intent::has_spare_ptx(size_t unit, const Fate& fate, bool has_own_variant) 
          (is_vendor_library_ || (is_for_one_generation(unit) && has_own_variant));
 }
 
-std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability gpu) const {
-  std::vector<Excuse> excuses(fates.size(), Excuse::none);
+std::vector<Intent::Coverage> Intent::cores_that_load(const std::vector<Fate>& fates) const {
   std::vector<Coverage> loading_cores;
   for (const size_t index : judged_) {
     const Coverage& coverage = shapes_[index].coverage;
@@ -159,6 +158,12 @@ std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability g
     if (is_core(index) && !fates[index].is_refused() && std::ranges::count(loading_cores, coverage) == 0)
       loading_cores.push_back(coverage);
   }
+  return loading_cores;
+}
+
+std::vector<Excuse> Intent::excuses(const std::vector<Fate>& fates, Capability gpu) const {
+  std::vector<Excuse> excuses(fates.size(), Excuse::none);
+  const std::vector<Coverage> loading_cores = cores_that_load(fates);
   if (loading_cores.empty()) return excuses;  // the file does not support this GPU
 
   const bool has_own_variant = std::ranges::any_of(judged_, [&](size_t index) {

@@ -55,6 +55,7 @@ class Intent {
   Excuse standing_excuse(size_t unit, const Coverage& core_coverage) const;
   bool is_for_one_generation(size_t unit) const { return shapes_[unit].span == 1 && !is_core(unit); }
   bool has_spare_ptx(size_t unit, const Fate& fate, bool has_own_variant) const;
+  std::vector<Coverage> cores_that_load(const std::vector<Fate>& fates) const;
   bool is_floor(size_t unit, const std::vector<Coverage>& loading_cores, Capability gpu) const;
 
   const Program& program_;

@@ -62,6 +62,10 @@ class Snapshots(Case):
         ):
             self.assertEqual(self.doctor(self.save("saved.json", saved)), self.doctor(SAMPLE))
 
+    def test_doctor_is_the_command_where_no_file_is_named(self):
+        self.assertEqual(json.loads(run("--machine", SAMPLE, "--json").stdout), self.doctor(SAMPLE))
+        self.assertIn("checks", json.loads(run("--quick", "--json").stdout))
+
     def test_what_it_leaves_out_is_not_known(self):
         report = self.doctor(self.save("bare.json", b'{"gpuwhy_snapshot": 1, "gpus": [{"capability": "7.5"}]}'))
         self.expect(report, "unknown", "input.not-in-snapshot")
