@@ -7,6 +7,7 @@
 #include "knowledge/cuda_errors.h"
 #include "knowledge/libraries.h"
 #include "loader/run_time.h"
+#include "machine/inventory.h"
 #include "rules/load_advice.h"
 
 namespace gpuwhy {
@@ -128,6 +129,13 @@ Finding missing_finding(const Setting& setting, const LoadFault& fault) {
   return finding;
 }
 
+// With no system at hand, a library was looked for in other packages alone.
+bool may_come_from_system(const Setting& setting, const LoadFault& fault) {
+  if (setting.part.kind != Part::Kind::package || !setting.part.is_closed) return false;
+  return !is_from_nvidia(fault.library) || !setting.machine.is_from_snapshot ||
+         setting.machine.inventory->libraries.contains(fault.library);
+}
+
 Finding off_the_path_finding(const LoadFault& fault) {
   Finding finding =
       finding_for(fault, "loader.library-missing",
@@ -196,7 +204,8 @@ void judge_missing_libraries(const Setting& setting, Findings& findings) {
     const bool is_drivers = has_role(fault.library, LibraryRole::driver);
     const bool is_seen_to = is_drivers && (setting.is_described() || setting.machine.trouble);
     if (fault.kind == Kind::unloadable && !is_seen_to) findings.push_back(unloadable_finding(setting, fault));
-    if (fault.kind == Kind::unasked) add_or_merge(unasked_finding(setting, fault), fault, first, findings);
+    if (fault.kind == Kind::unasked && !may_come_from_system(setting, fault))
+      add_or_merge(unasked_finding(setting, fault), fault, first, findings);
     if (fault.kind != Kind::missing || setting.part.is_closed) continue;
     if (!is_drivers) add_or_merge(missing_finding(setting, fault), fault, first, findings);
     if (fault.library == jit_compiler_library && setting.uses_jit && !setting.is_described()) {

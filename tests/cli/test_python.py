@@ -3,7 +3,7 @@
 import json
 import sys
 
-from harness import H100, Case, environment, ids, main, run
+from harness import FIXTURES, H100, Case, environment, ids, main, run
 from linking import library
 
 TENSOR = "_ZN2at6Tensor3addEv"
@@ -168,6 +168,12 @@ class Python(Case):
         self.assertTrue(finding["fixes"][0].endswith("install 'tensorflow[and-cuda]==2.20.0'"), finding)
         self.nvidia("cudnn", "libcudnn.so.7")
         self.expect(self.judge(), "runs")
+
+    def test_a_snapshots_system_may_have_what_another_package_bundles(self):
+        bundled = library(self.site / "other/libz.so.1")
+        self.install("other", "1.0", [bundled])
+        self.install("ext", "1.0", [self.module("ext", fatbin="blur.fatbin", needs=[bundled])])
+        self.problems(self.judge(self.venv, "--machine", FIXTURES / "snapshots/format-1.json"), "runs")
 
     def test_leftover_nvidia_wheels_do_not_count(self):
         self.torch()
