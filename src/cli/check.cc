@@ -66,11 +66,9 @@ Result<std::vector<Machine>> describe_machines(const CheckOptions& options, cons
 class Check {
  public:
   Check(const CheckOptions& options, std::vector<Machine> described, const Environment& variables)
-      : options_(options), machines_(std::move(described)) {
-    helper_.executable = own_executable();
-    helper_.patience = std::chrono::milliseconds(static_cast<int64_t>(options.timeout_seconds * 1000));
-    helper_.environment = variables;
-    helper_.environment.merge(process_environment());
+      : options_(options),
+        machines_(std::move(described)),
+        helper_(helper_setup(variables, options.timeout_seconds)) {
     report_.lists_everything = options.is_strict;
   }
 
@@ -114,9 +112,7 @@ class Check {
     if (options_.as_json) {
       print(check_json(report_));
     } else if (!has_nothing_else) {
-      Terminal out(output_colours());
-      write_check_text(report_, out);
-      print(out.text());
+      print_text([&](Terminal& out) { write_check_text(report_, out); });
     }
     return has_unreadable_argument_ ? ExitStatus::bad_input
                                     : exit_status_for(report_.verdict(), options_.is_strict);

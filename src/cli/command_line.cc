@@ -26,6 +26,12 @@ constexpr const char* examples = R"(Examples:
 For the options, see gpuwhy COMMAND --help. With --markdown, any report is fit to paste into a bug report.
 Exit status: 0 runs, at risk or no GPU code; 1 fails; 2 wrong usage or unreadable input; 3 unknown.)";
 
+void add_timeout_option(CLI::App& command, double& seconds) {
+  command.add_option("--timeout", seconds, "How long the live driver may take to answer (default 15)")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.01, 86400.0).description(""));
+}
+
 void add_system_options(CLI::App& command, SystemOptions& options) {
   command
       .add_option(
@@ -79,11 +85,7 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
                   "Require every unit to load, and exit 1 for at-risk and no-gpu-code too");
   check->add_flag("--load", options.loads, "Have the live driver really load each unit, and compare")
       ->excludes("--machine");
-  check
-      ->add_option("--timeout", options.timeout_seconds,
-                   "How long the live driver may take to answer (default 15)")
-      ->type_name("SECONDS")
-      ->check(CLI::Range(0.01, 86400.0).description(""));
+  add_timeout_option(*check, options.timeout_seconds);
   check->add_flag("--json", options.as_json, "Print one JSON object");
   return check;
 }
@@ -132,11 +134,7 @@ void add_machine_commands(CLI::App& app, MachineOptions& options, std::vector<st
     command->add_option("--env", options.variables, "With this variable set. Repeatable")
         ->type_name("NAME=VALUE")
         ->allow_extra_args(false);
-    command
-        ->add_option("--timeout", options.timeout_seconds,
-                     "How long a driver may take to answer (default 15)")
-        ->type_name("SECONDS")
-        ->check(CLI::Range(0.01, 86400.0).description(""));
+    add_timeout_option(*command, options.timeout_seconds);
     command->add_flag("--json", options.as_json, "Print one JSON object");
     if (command != snapshot)
       command->add_option("--machine", options.machine, "The machine of this snapshot, not the live one")

@@ -66,9 +66,7 @@ ExitStatus run_libs(const LibsOptions& options) {
   if (options.as_json) {
     print(libs_json(listing, result));
   } else {
-    Terminal out(output_colours());
-    write_libs_text(listing, result, out);
-    print(out.text());
+    print_text([&](Terminal& out) { write_libs_text(listing, result, out); });
   }
   return result.verdict == Verdict::fails ? ExitStatus::fails : ExitStatus::ok;
 }

@@ -17,24 +17,14 @@ Result<Machine> machine_for(const MachineOptions& options, Extent extent) {
   if (!options.machine.empty()) return load_snapshot(options.machine);
   Result<SystemView> view = SystemView::open({.variables = options.variables});
   if (!view) return failure(view.error());
-  view->setup.overrides.merge(view->setup.shell);
   using Depth = Examination::Depth;
   const Examination examination{
-      {own_executable(), view->setup.overrides,
-       std::chrono::milliseconds(static_cast<int64_t>(options.timeout_seconds * 1000))},
-      options.is_quick ? Depth::quick : (options.is_deep ? Depth::deep : Depth::usual),
-      options.toolkit,
+      helper_setup(view->setup.overrides, options.timeout_seconds),
+      options.is_quick ? Depth::quick : (options.is_deep ? Depth::deep : Depth::usual), options.toolkit,
       options.host_compiler};
   StatusLine status;
   status.begin("examining the machine");
   return extent == Extent::devices ? examine_devices(examination, options.api) : examine_machine(examination);
-}
-
-template <typename Write>
-void print_text(Write write) {
-  Terminal out(output_colours());
-  write(out);
-  print(out.text());
 }
 
 }  // namespace

@@ -15,6 +15,13 @@ Colours output_colours();
 bool can_redraw_errors();
 
 void print(std::string_view text);
+template <typename Write>
+void print_text(Write write) {
+  Terminal out(output_colours());
+  write(out);
+  print(out.text());
+}
+
 // From here on the report is held back, and finish_output() prints it as one block of Markdown.
 void hold_for_markdown(std::string title);
 void finish_output();

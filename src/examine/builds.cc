@@ -97,8 +97,8 @@ std::map<std::string, Attempt> try_builds(const Examination& examination, const 
   const Builder builder(examination, machine, inventory);
   std::map<std::string, std::future<std::pair<Attempt, Attempt>>> running;
   const auto start = [&](const std::string& prefix, const char* source, const Component* library) {
-    running[prefix] = std::async(std::launch::async | std::launch::deferred,
-                                 [&builder, source, library] { return builder.try_sample(source, library); });
+    running[prefix] =
+        in_background([&builder, source, library] { return builder.try_sample(source, library); });
   };
   start("", samples::kernel, nullptr);
   for (const auto& [check, source] :

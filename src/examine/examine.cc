@@ -12,11 +12,6 @@
 namespace gpuwhy {
 namespace {
 
-template <typename Work>
-auto in_background(Work work) {
-  return std::async(std::launch::async | std::launch::deferred, std::move(work));
-}
-
 // By name, since other variables with the same beginnings hold keys and tokens.
 Environment relevant_variables(const Environment& all) {
   constexpr std::array<std::string_view, 26> names = {"CUDA_VISIBLE_DEVICES",

@@ -109,8 +109,7 @@ std::vector<Device> examine_opencl(const Examination& examination, bool runs_ker
   std::vector<std::future<std::vector<Device>>> answers;
   answers.reserve(opencl.vendors.size());
   for (OpenClVendor& vendor : opencl.vendors)
-    answers.push_back(std::async(std::launch::async | std::launch::deferred,
-                                 [&] { return ask_vendor(examination.helper, runs_kernels, vendor); }));
+    answers.push_back(in_background([&] { return ask_vendor(examination.helper, runs_kernels, vendor); }));
   if (process.finds("libOpenCL.so.1", 0)) {
     note_exit(ask_helper(examination.helper, {"opencl-loader"},
                          [&](const HelperMessage& message) {

@@ -1,10 +1,18 @@
 // The parts of an examination, one file each. Each fills in its own fields of the inventory.
 #pragma once
 
+#include <future>
+
 #include "base/file_tree.h"
 #include "examine/examine.h"
 
 namespace gpuwhy {
+
+// On a thread of its own, or if none can be had, when its result is asked for.
+template <typename Work>
+auto in_background(Work work) {
+  return std::async(std::launch::async | std::launch::deferred, std::move(work));
+}
 
 // host.cc
 Host examine_host(const FileTree& tree);

@@ -15,6 +15,12 @@ constexpr std::string_view marker = "gpuwhy-helper\t";
 
 }  // namespace
 
+HelperSetup helper_setup(Environment overrides, double patience_seconds) {
+  overrides.merge(process_environment());
+  return {own_executable(), std::move(overrides),
+          std::chrono::milliseconds(static_cast<int64_t>(patience_seconds * 1000))};
+}
+
 int HelperMessage::number(size_t index) const {
   int value = -1;
   const std::string_view digits = text(index);

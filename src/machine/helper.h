@@ -20,6 +20,9 @@ struct HelperSetup {
   std::chrono::milliseconds patience{};
 };
 
+// This program, in its own environment with `overrides` on top.
+HelperSetup helper_setup(Environment overrides, double patience_seconds);
+
 // One line from the helper: a subject, then values.
 struct HelperMessage {
   std::vector<std::string_view> fields;

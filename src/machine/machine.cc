@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/format.h"
+#include "base/text.h"
 #include "machine/inventory.h"
 
 namespace gpuwhy {
@@ -23,6 +24,12 @@ const std::string* Machine::variable(std::string_view name) const {
 std::string Device::value(std::string_view attribute) const {
   const auto found = std::ranges::find(attributes, attribute, &Attribute::name);
   return found == attributes.end() ? "" : found->value;
+}
+
+std::optional<Version> release_in_name(std::string_view library) {
+  std::string_view name = file_name(library);
+  const std::optional<Version> release = consume(name, "libcuda.so.") ? Version::parse(name) : std::nullopt;
+  return release && release->major_number() >= 100 ? release : std::nullopt;
 }
 
 }  // namespace gpuwhy

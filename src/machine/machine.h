@@ -61,7 +61,11 @@ struct Machine {
   bool is_from_snapshot = false;
   std::shared_ptr<const Inventory> inventory;  // null unless it was examined in full
 
+  bool is_described() const { return origin == Origin::described && !gpus.empty(); }
   const std::string* variable(std::string_view name) const;
 };
+
+// The real file is libcuda.so.550.54.14, except under WSL and on Jetsons, where it is libcuda.so.1.1.
+std::optional<Version> release_in_name(std::string_view library);
 
 }  // namespace gpuwhy

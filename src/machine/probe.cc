@@ -65,13 +65,6 @@ void look_behind_selection(const HelperSetup& setup, Answers& cuda) {
   if (!cuda.gpus.empty()) cuda.trouble->kind = Trouble::hidden_devices;
 }
 
-// The real file is libcuda.so.550.54.14, except under WSL and on Jetsons, where it is libcuda.so.1.1.
-std::optional<Version> release_in_name(std::string_view library) {
-  std::string_view name = file_name(library);
-  const std::optional<Version> release = consume(name, "libcuda.so.") ? Version::parse(name) : std::nullopt;
-  return release && release->major_number() >= 100 ? release : std::nullopt;
-}
-
 // NVML numbers GPUs as nvidia-smi does, and CUDA in an order of its own, so they are matched by UUID.
 void list_devices(Answers& cuda, Answers& nvml, Inventory& inventory) {
   const bool cuda_shows_them = !cuda.attributes.empty();

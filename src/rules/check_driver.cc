@@ -8,7 +8,7 @@
 #include "knowledge/hardware.h"
 #include "rules/checklist.h"
 #include "rules/families.h"
-#include "rules/setting.h"
+#include "rules/variables.h"
 
 namespace gpuwhy {
 namespace {
@@ -109,7 +109,7 @@ std::optional<Finding> kernel_fault(const Machine& machine) {
       machine.trouble->kind == Trouble::no_answer)
     return std::nullopt;
   if (std::optional<Finding> finding = unreachable_driver(machine)) return finding;
-  const std::optional<Version> library = release_of_driver_copy(machine.driver_library);
+  const std::optional<Version> library = release_in_name(machine.driver_library);
   if (library && !host.module_version.empty() && library != Version::parse(host.module_version)) {
     return Finding{.id = "driver.version-mismatch",
                    .message = formatted("libcuda is of release {}, and the running kernel module of {}",

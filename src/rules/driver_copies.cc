@@ -14,10 +14,9 @@ using Kind = LoadFault::Kind;
 
 // A described machine brings its own driver, and a container's runtime brings the host's.
 bool is_displaced(const Subject& subject, const Machine& machine, const LoadFault& fault) {
-  const bool is_described = machine.origin == Machine::Origin::described && !machine.gpus.empty();
-  if (fault.path.empty()) return is_described && subject.is_on_this_machine;
+  if (fault.path.empty()) return machine.is_described() && subject.is_on_this_machine;
   return fault.place.is_system_wide() &&
-         (subject.kind == Subject::Kind::image || (is_described && subject.is_on_this_machine));
+         (subject.kind == Subject::Kind::image || (machine.is_described() && subject.is_on_this_machine));
 }
 
 // Below, at or above zero, as the copy is older than, the same as or newer than the kernel module.
@@ -42,7 +41,7 @@ Finding wrong_driver(const Setting& setting, const LoadFault& fault, std::string
 }
 
 void judge_copy(const Setting& setting, const LoadFault& fault, Findings& findings) {
-  const std::optional<Version> release = release_of_driver_copy(fault.real_path);
+  const std::optional<Version> release = release_in_name(fault.real_path);
   if (!release || setting.gpu == nullptr) return;
   const std::optional<int> order = compare_with_module(*release, setting.machine);
   // The live probe has really started this copy.
@@ -78,11 +77,6 @@ void judge_copy(const Setting& setting, const LoadFault& fault, Findings& findin
 
 }  // namespace
 
-std::optional<Version> release_of_driver_copy(std::string_view real_path) {
-  const std::optional<Version> release = Version::parse(LibraryName(real_path).number);
-  return release && release->major_number() >= 100 ? release : std::nullopt;
-}
-
 bool takes_compat_driver(const Gpu& gpu) {
   const std::string name = lower(gpu.name);
   return !contains(name, "geforce") && !contains(name, "titan") && !contains(name, "quadro") &&
@@ -100,7 +94,7 @@ Machine as_seen_by(const Subject& subject, const Machine& machine) {
   for (const auto& [name, value] : subject.image_variables) {
     if (name.starts_with("CUDA_")) seen.variables.try_emplace(name, value);
   }
-  const std::optional<Version> release = release_of_driver_copy(copy);
+  const std::optional<Version> release = release_in_name(copy);
   if (release && compare_with_module(*release, machine) > 0 &&
       std::ranges::all_of(machine.gpus, takes_compat_driver)) {
     seen.driver->cuda = std::max(seen.driver->cuda, branch_of(*release).cuda);

@@ -44,7 +44,7 @@ Severity severity_of_missing(const Setting& setting, const LoadFault& fault) {
   if (part.kind == Part::Kind::program) return Severity::error;
   if (part.is_uninstalled) return Severity::note;
   const bool is_for_elsewhere =
-      setting.subject.is_on_this_machine && (setting.is_described() || setting.machine.gpus.empty());
+      setting.subject.is_on_this_machine && (setting.machine.is_described() || setting.machine.gpus.empty());
   if (is_for_elsewhere && part.has_gpu_code && !fault.has_other_number_on_path)
     return is_from_nvidia(fault.library) ? Severity::note : Severity::warning;
   if (part.is_asked_for) return fault.is_at_run_time ? Severity::warning : Severity::error;
@@ -202,13 +202,13 @@ void judge_missing_libraries(const Setting& setting, Findings& findings) {
   const size_t first = findings.size();
   for (const LoadFault& fault : setting.part.faults) {
     const bool is_drivers = has_role(fault.library, LibraryRole::driver);
-    const bool is_seen_to = is_drivers && (setting.is_described() || setting.machine.trouble);
+    const bool is_seen_to = is_drivers && (setting.machine.is_described() || setting.machine.trouble);
     if (fault.kind == Kind::unloadable && !is_seen_to) findings.push_back(unloadable_finding(setting, fault));
     if (fault.kind == Kind::unasked && !may_come_from_system(setting, fault))
       add_or_merge(unasked_finding(setting, fault), fault, first, findings);
     if (fault.kind != Kind::missing || setting.part.is_closed) continue;
     if (!is_drivers) add_or_merge(missing_finding(setting, fault), fault, first, findings);
-    if (fault.library == jit_compiler_library && setting.uses_jit && !setting.is_described()) {
+    if (fault.library == jit_compiler_library && setting.uses_jit && !setting.machine.is_described()) {
       findings.push_back(finding_for(fault, "loader.library-missing",
                                      "its PTX must be compiled, and the driver's JIT compiler is not found"));
       findings.back().confidence = Confidence::likely;

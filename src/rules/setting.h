@@ -15,8 +15,6 @@ struct Setting {
   std::vector<Capability> wanted;  // this GPU and the others that were asked about
   std::optional<int> cuda_major;   // of the part's runtime
   bool uses_jit = false;
-
-  bool is_described() const { return machine.origin == Machine::Origin::described && !machine.gpus.empty(); }
 };
 
 // missing_libraries.cc
@@ -30,8 +28,6 @@ void judge_device_links(const Setting& setting, Findings& findings);
 // driver_copies.cc: a libcuda that is not the installed driver's.
 void judge_driver_copies(const Setting& setting, Findings& findings);
 bool takes_compat_driver(const Gpu& gpu);
-// libcuda.so.550.54.14 gives its release.
-std::optional<Version> release_of_driver_copy(std::string_view real_path);
 // requirements.cc: what a package that is not installed will need.
 void judge_requirements(const Subject& subject, Findings& findings);
 // builds.cc: the wrong build of a Python package.

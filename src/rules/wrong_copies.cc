@@ -175,7 +175,7 @@ void judge_wrong_copies(const Setting& setting, Findings& findings) {
       return other.kind == Kind::stub && other.path == fault.path;
     });
     const bool is_replaced =
-        has_role(fault.library, LibraryRole::driver) && (is_stub || setting.is_described());
+        has_role(fault.library, LibraryRole::driver) && (is_stub || setting.machine.is_described());
     if (fault.kind == Kind::outdated && !is_replaced) findings.push_back(outdated_finding(setting, fault));
     if (fault.kind == Kind::unbound) judge_unbound(setting, fault, findings);
     if (fault.kind == Kind::mixed_cudnn) findings.push_back(cudnn_finding(setting, fault));

@@ -20,8 +20,7 @@ Environment merged(Environment winners, Environment others) {
 }
 
 void add_problems(const std::vector<std::string>& problems, std::string_view where, Subject& subject) {
-  for (const std::string& problem : problems)
-    subject.problems.push_back(where.empty() ? problem : formatted("{}: {}", where, problem));
+  for (const std::string& problem : problems) subject.problems.push_back(formatted("{}: {}", where, problem));
 }
 
 std::optional<Distribution> archived_package(const FileTree& tree, const std::string& name) {
