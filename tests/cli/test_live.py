@@ -1,6 +1,6 @@
 """The live probe and --load, against fake driver libraries."""
 
-from harness import FILES, GPUWHY, PROGRAMS, Case, fake_machine, main, run
+from harness import FILES, GPUWHY, PROGRAMS, RUNTIME, Case, fake_machine, main, run
 
 HOPPER = "NVIDIA H100 PCIe=90"
 APP = PROGRAMS / "sm_90"
@@ -45,7 +45,8 @@ class Probe(Case):
     def test_a_compat_library_in_the_wrong_place(self):
         machine = fake_machine(HOPPER, FAKE_CUDA_START="804")
         fake = GPUWHY.parent / "fakes/cuda/libcuda.so.1"
-        machine["LD_LIBRARY_PATH"] = str(self.save("compat/libcuda.so.1", fake.read_bytes()).parent)
+        compat = self.save("compat/libcuda.so.1", fake.read_bytes()).parent
+        machine["LD_LIBRARY_PATH"] = f"{compat}:{RUNTIME}"
         self.expect(self.check(APP, env=machine), "fails", "driver.compat-misapplied")
 
     def test_a_gpu_whose_libcuda_does_not_load(self):
