@@ -1,8 +1,6 @@
 #include "logs/key_finder.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 #include <utility>
 
 #include "base/text.h"
@@ -11,7 +9,8 @@ namespace gpuwhy {
 namespace {
 
 constexpr size_t run_length = 4, bits_of_letter = 5;
-constexpr size_t states_in_group = 32;  // a text visits few groups
+// A state in which no key ends seems visited already, so most steps write nothing.
+constexpr KeyFinder::Slices unwatched = ~KeyFinder::Slices{0};
 
 size_t code_of_run(std::string_view letters, size_t at) {
   size_t code = 0;
@@ -41,10 +40,12 @@ KeyFinder::KeyFinder(const std::vector<std::string>& keys) : next_(1) {
     key_ends_.push_back(state);
   }
   fallback_.resize(next_.size());
-  visited_.resize((next_.size() / states_in_group + 1) * states_in_group);
+  visited_.resize(next_.size(), unwatched);
+  for (const State end : key_ends_) visited_[end] = 0;
   std::vector<State> by_depth(1, 0);
   for (size_t done = 0; done < by_depth.size(); ++done) {
     const State state = by_depth[done];
+    if (visited_[fallback_[state]] == 0) visited_[state] = 0;
     // Most states have one child, so the fallback's row is taken whole, and mended.
     const std::array<State, symbols> children = next_[state];
     if (state != 0) next_[state] = next_[fallback_[state]];
@@ -66,8 +67,11 @@ const std::vector<size_t>& KeyFinder::find_in(std::string_view text) {
   for (const size_t place : found_) visited_[place] = 0;
   found_.clear();
   Slices* const visited = visited_.data();
-  const auto step = [&](State& state, size_t at, size_t slice) {
-    state = next_[state][symbol_of_[static_cast<uint8_t>(text[at])]];
+  const auto step = [&, rows = next_.data()](State& state, size_t at, size_t slice) {
+    state = rows[state][symbol_of_[static_cast<uint8_t>(text[at])]];
+    if ((visited[state] >> slice & 1) != 0) [[likely]]
+      return;
+    if (visited[state] == 0) found_.push_back(state);
     visited[state] |= Slices{1} << slice;
   };
   const size_t slice_size = text.size() / slices;
@@ -75,6 +79,7 @@ const std::vector<size_t>& KeyFinder::find_in(std::string_view text) {
   std::array<State, lanes> states{};
   for (size_t slice = 0; slice < slices_in_lane; ++slice) {
     for (size_t at = slice * slice_size; at < (slice + 1) * slice_size; ++at) {
+#pragma GCC unroll 8
       for (size_t lane = 0; lane < lanes; ++lane)
         step(states[lane], lane * stretch + at, lane * slices_in_lane + slice);
     }
@@ -83,13 +88,6 @@ const std::vector<size_t>& KeyFinder::find_in(std::string_view text) {
     const size_t end = (lane + 1) * stretch;
     for (size_t at = end; at < std::min(end + overlap, text.size()); ++at)
       step(states[lane], at, std::min((lane + 1) * slices_in_lane, slices - 1));
-  }
-  for (size_t first = 0; first < visited_.size(); first += states_in_group) {
-    if (std::reduce(visited + first, visited + first + states_in_group, Slices{0}, std::bit_or()) == 0)
-      continue;
-    for (size_t state = first; state < first + states_in_group; ++state) {
-      if (visited[state] != 0) found_.push_back(state);
-    }
   }
   // A key may also end inside a longer one.
   for (size_t index = 0, walked = found_.size(); index < walked; ++index) {

@@ -77,10 +77,6 @@ std::vector<Tokens> take_alternatives(Tokens& tokens) {
   return alternatives;
 }
 
-size_t shortest_of(const std::vector<std::string>& keys) {
-  return std::ranges::min(keys, {}, &std::string::size).size();
-}
-
 // It matches nothing that the finder of keys looks at.
 bool is_unseen(std::string_view token) {
   const char first = token.front();
@@ -97,7 +93,7 @@ KeyChoices keys_in_group(const std::vector<Tokens>& alternatives) {
   for (const Tokens alternative : alternatives) {
     const KeyChoices keys = keys_in(alternative);
     if (keys.empty()) return {};
-    std::ranges::copy(*std::ranges::max_element(keys, {}, shortest_of), std::back_inserter(any));
+    std::ranges::copy(*std::ranges::max_element(keys, {}, shortest_key), std::back_inserter(any));
   }
   return {any};
 }
@@ -209,6 +205,10 @@ std::string as_regular_expression(std::string_view pattern) {
 }
 
 bool may_match(std::string_view pattern, const ShortText& text) { return WordWalk(text).passes(pattern, ""); }
+
+size_t shortest_key(const std::vector<std::string>& keys) {
+  return std::ranges::min_element(keys, {}, &std::string::size)->size();
+}
 
 KeyChoices keys_of(std::string_view pattern) { return keys_in(tokens_of(pattern)); }
 

@@ -9,21 +9,23 @@
 #include <mutex>
 #include <numeric>
 #include <optional>
-#include <span>
 #include <stdexcept>
 #include <unordered_map>
 #include <utility>
 
 #include "base/parallel.h"
+#include "base/side_thread.h"
 #include "base/text.h"
-#include "logs/key_finder.h"
+#include "logs/denial.h"
 #include "logs/pattern.h"
 #include "logs/plain_text.h"
+#include "logs/sign_sieve.h"
 
 namespace gpuwhy {
 namespace {
 
 constexpr size_t block_size = 96 << 10;
+constexpr size_t blocks_at_once = 16;
 constexpr size_t overlap = 2 << 10;
 constexpr size_t most_values = 24;  // of one sign
 
@@ -39,7 +41,6 @@ struct Sign {
   const Clue* clue = nullptr;
   std::string_view pattern;
   bool is_loose = false;
-  std::vector<std::pair<size_t, size_t>> keys;  // ranges of the finder's; a match holds one of each
   bool is_telling = false;  // of a symptom, and with words that seldom stand anywhere else
   std::shared_ptr<const RE2> expression;
   std::vector<Sighting> sightings;
@@ -134,31 +135,8 @@ class BlockSearch {
     if (clue.is_excuse) return true;
     if (overlaps(blanks_, match)) return false;
     if ((clue.is_symptom() || clue.is_excusable) && overlaps(excused_, match)) return false;
-    if (!clue.is_symptom()) return true;
-    return !is_absent(match.first, sign.is_loose) && (sign.is_loose || !is_denied(match.first));
-  }
-
-  // "No black images" is no complaint of them, and "no 'Xid 79'" no report of one.
-  bool is_absent(size_t start, bool is_loose) const {
-    static const RE2 just_before(R"((?i) (no|no more|without) $)", RE2::Latin1);
-    static const RE2 before_quotation(R"((?i)\bno '[^'\n]{0,40}$)", RE2::Latin1);
-    return RE2::PartialMatch(before(start), before_quotation) ||
-           (is_loose && RE2::PartialMatch(before(start), just_before));
-  }
-
-  re2::StringPiece before(size_t start) const {
-    constexpr size_t reach = 72;
-    const size_t from = start - std::min(start, reach);
-    return {plain_.text().data() + from, start - from};
-  }
-
-  // Someone who says that a message is not the trouble has not been given it.
-  bool is_denied(size_t start) const {
-    static const RE2 denial(
-        R"((?i)(\b(it|this|that)( is not|'s not| isn't| was not| wasn't)|)"
-        R"(\b(i|we) (do not|don't|did not|didn't|no longer) (get|see|have))( (an?|the|any))( usual| old)? '?(nvml |cuda |failed to initialize nvml: )?$)",
-        RE2::Latin1);
-    return RE2::PartialMatch(before(start), denial);
+    return !clue.is_symptom() ||
+           !is_denied(std::string_view(plain_.text()).substr(0, match.first), sign.is_loose);
   }
 
   static bool overlaps(const std::vector<Span>& spans, Span span) {
@@ -187,19 +165,15 @@ std::vector<Sign> signs_of(const std::vector<const Clue*>& wanted) {
   return signs;
 }
 
-std::vector<std::string> number_keys(std::vector<Sign>& signs) {
+SignSieve sieve_for(std::vector<Sign>& signs) {
   constexpr size_t telling_length = 12;
-  std::vector<std::string> keys;
+  std::vector<KeyChoices> keys;
   for (Sign& sign : signs) {
-    for (std::vector<std::string>& choice : keys_of(sign.pattern)) {
-      const auto is_long = [](const std::string& key) { return key.size() >= telling_length; };
-      sign.is_telling = sign.is_telling ||
-                        (sign.clue->is_symptom() && !sign.is_loose && std::ranges::all_of(choice, is_long));
-      sign.keys.emplace_back(keys.size(), keys.size() + choice.size());
-      std::ranges::move(choice, std::back_inserter(keys));
-    }
+    const auto is_long = [](const auto& choice) { return shortest_key(choice) >= telling_length; };
+    keys.push_back(keys_of(sign.pattern));
+    sign.is_telling = sign.clue->is_symptom() && !sign.is_loose && std::ranges::any_of(keys.back(), is_long);
   }
-  return keys;
+  return SignSieve(keys);
 }
 
 // The rest of the catalogue is never parsed.
@@ -237,91 +211,96 @@ size_t good_cut(std::string_view text, size_t least, size_t most) {
   return most;
 }
 
+struct Block {
+  std::string text;  // it starts with the end of the one before
+  uint64_t first_line = 1;
+  uint64_t number = 0;
+  bool is_last = false;
+
+  size_t start_of_slice(size_t slice) const {
+    const size_t size = text.size() / KeyFinder::slices;
+    if (slice == 0 || slice == KeyFinder::slices) return slice == 0 ? 0 : text.size();
+    return good_cut(text, slice * size - size / 2, slice * size);
+  }
+};
+
+class BlockMaker {
+ public:
+  Block next(std::string_view piece) {
+    fresh_.assign(piece);
+    const uint64_t line_count = blank_decoration(fresh_);
+    Block block{.text = tail_ + fresh_,
+                .first_line = next_line_ - static_cast<uint64_t>(std::ranges::count(tail_, '\n')),
+                .number = count_++};
+    const size_t size = block.text.size();
+    tail_ =
+        block.text.substr(size > 2 * overlap ? good_cut(block.text, size - 2 * overlap, size - overlap) : 0);
+    next_line_ += line_count;
+    return block;
+  }
+
+ private:
+  std::string fresh_;
+  std::string tail_;
+  uint64_t next_line_ = 1;
+  uint64_t count_ = 0;
+};
+
 }  // namespace
 
 struct Scanner::Work {
   explicit Work(std::string name) : source(std::move(name)) {}
 
-  void scan(std::string_view piece, bool is_last) {
-    has_ended = is_last;
-    fresh.assign(piece);
-    const uint64_t line_count = blank_decoration(fresh);
-    block += fresh;
-    if (is_last && block_count == 0) {
-      search_only_block();
+  // This thread makes blocks of what is waiting, while the other searches those that came before.
+  void take_waiting() {
+    if (!sieve) {
+      signs = signs_of(clues());
+      sieve = sieve_for(signs);
+      searcher.emplace();
+    }
+    std::vector<Block> blocks;
+    std::string_view rest = waiting;
+    while (rest.size() > block_size) {
+      const size_t cut = good_cut(rest, block_size / 2, block_size);
+      blocks.push_back(maker.next(rest.substr(0, cut)));
+      rest.remove_prefix(cut);
+    }
+    waiting.erase(0, waiting.size() - rest.size());
+    searcher->start([this, made = std::move(blocks)] {
+      for (const Block& block : made) search(block);
+    });
+  }
+
+  void finish() {
+    if (waiting.size() > block_size) take_waiting();
+    if (searcher) searcher->wait();
+    Block last = maker.next(waiting);
+    last.is_last = true;
+    std::vector<size_t> indexes;
+    if (sieve) {
+      for (const Sifted& sign : sieve->sift(last.text)) indexes.push_back(sign.pattern);
     } else {
-      search();
+      signs = signs_that_match(last.text);
+      indexes.resize(signs.size());
+      std::iota(indexes.begin(), indexes.end(), 0);
     }
-    next_line += line_count;
-    ++block_count;
-    if (block.size() > 2 * overlap)
-      block.erase(0, good_cut(block, block.size() - 2 * overlap, block.size() - overlap));
-    first_line = next_line - static_cast<uint64_t>(std::ranges::count(block, '\n'));
+    try_signs(indexes, last, {0, last.text.size()});
   }
 
-  void search_only_block() {
-    signs = signs_that_match(block);
-    std::vector<size_t> all(signs.size());
-    std::iota(all.begin(), all.end(), 0);
-    try_signs(all, 0, block.size());
-  }
-
-  // A sign is looked at only if a block has one of its longest keys.
-  void prepare_finder() {
-    signs = signs_of(clues());
-    const std::vector<std::string> keys = number_keys(signs);
-    finder.emplace(keys);
-    signs_at.resize(finder->places());
-    const auto shortest = [&](Span choice) {
-      const auto among = std::span(keys).subspan(choice.first, choice.second - choice.first);
-      return std::ranges::min_element(among, {}, &std::string::size)->size();
-    };
-    for (size_t index = 0; index < signs.size(); ++index) {
-      if (signs[index].keys.empty()) {
-        signs_without_keys.push_back(index);
-        continue;
-      }
-      const auto [first, last] = std::ranges::max(signs[index].keys, {}, shortest);
-      for (size_t key = first; key < last; ++key) signs_at[finder->place_of(key)].push_back(index);
-    }
-  }
-
-  void search() {
-    if (!finder) prepare_finder();
-    std::vector<size_t> candidates = signs_without_keys;
-    for (const size_t place : finder->find_in(block))
-      candidates.insert(candidates.end(), signs_at[place].begin(), signs_at[place].end());
-    std::ranges::sort(candidates);
-    candidates.erase(std::unique(candidates.begin(), candidates.end()), candidates.end());
-    std::vector<size_t> present;
-    std::vector<std::pair<size_t, Slices>> near;
-    for (const size_t index : candidates) {
-      bool is_present = true;
-      Slices places = ~Slices{0};
-      for (const auto& [first, last] : signs[index].keys) {
-        Slices any = 0;
-        for (size_t key = first; key < last; ++key) any |= finder->slices_at(finder->place_of(key));
-        is_present = is_present && any != 0;
-        places &= any | any << 1 | any >> 1;
-      }
-      if (is_present) present.push_back(index);
-      if (places != 0) near.emplace_back(index, places);
-    }
-    if (has_ended) {
-      try_signs(present, 0, block.size());
-      return;
-    }
-    std::vector<std::pair<size_t, Slices>> due = near;
+  void search(const Block& block) {
+    std::vector<Sifted> near = sieve->sift(block.text);
+    std::erase_if(near, [](const Sifted& any) { return any.near == 0; });
+    std::vector<Sifted> due = near;
     std::erase_if(
-        due, [&](const auto& entry) { return !follows_symptom && !signs[entry.first].is_due(block_count); });
-    follows_symptom = try_in_places(due);
+        due, [&](const Sifted& any) { return !follows_symptom && !signs[any.pattern].is_due(block.number); });
+    follows_symptom = try_in_places(due, block);
     // What explains a symptom tends to stand near it.
-    if (follows_symptom && due != near) try_in_places(near);
-    for (const auto& [index, places] : due) ++signs[index].idle_blocks;
+    if (follows_symptom && due.size() != near.size()) try_in_places(near, block);
+    for (const Sifted& sign : due) ++signs[sign.pattern].idle_blocks;
   }
 
   // Only where all of a sign's words stand close together.
-  bool try_in_places(const std::vector<std::pair<size_t, Slices>>& due) {
+  bool try_in_places(const std::vector<Sifted>& due, const Block& block) {
     Slices wanted = 0;
     for (const auto& [index, places] : due) wanted |= signs[index].clue->is_excuse ? 0 : places;
     bool has_new_symptom = false;
@@ -334,23 +313,18 @@ struct Scanner::Work {
       for (const auto& [index, places] : due) {
         if ((places & run) != 0) indexes.push_back(index);
       }
-      has_new_symptom =
-          try_signs(indexes, start_of_slice(first), start_of_slice(first + count)) || has_new_symptom;
+      const Span part = {block.start_of_slice(first), block.start_of_slice(first + count)};
+      has_new_symptom = try_signs(indexes, block, part) || has_new_symptom;
     }
     return has_new_symptom;
   }
 
-  size_t start_of_slice(size_t slice) const {
-    const size_t size = block.size() / KeyFinder::slices;
-    if (slice == 0 || slice == KeyFinder::slices) return slice == 0 ? 0 : block.size();
-    return good_cut(block, slice * size - size / 2, slice * size);
-  }
-
   // Says whether there was a new symptom.
-  bool try_signs(const std::vector<size_t>& indexes, size_t start, size_t end) {
-    const std::string_view text = std::string_view(block).substr(start, end - start);
-    const uint64_t line = first_line + static_cast<uint64_t>(std::ranges::count(
-                                           std::string_view(block).substr(0, start), '\n'));
+  bool try_signs(const std::vector<size_t>& indexes, const Block& block, Span part) {
+    const std::string_view whole = block.text;
+    const std::string_view text = whole.substr(part.first, part.second - part.first);
+    const uint64_t line =
+        block.first_line + static_cast<uint64_t>(std::ranges::count(whole.substr(0, part.first), '\n'));
     const PlainText plain(text, line, PlainText::Joining::wrapped_text);
     BlockSearch in_plain(plain, source);
     bool has_new_symptom = false;
@@ -363,7 +337,7 @@ struct Scanner::Work {
       const bool may_be_cut = sign.clue->is_symptom() ? !sign.is_loose : sign.clue->keeps_match;
       if (sign.clue->is_excuse || (may_be_cut && sign.sightings.empty())) unseen.push_back(index);
     }
-    if (has_ended) in_plain.look_for_deferred();
+    if (block.is_last) in_plain.look_for_deferred();
     if (unseen.empty() || signs[unseen.back()].clue->is_excuse || !plain.may_have_broken_words())
       return has_new_symptom;
     const PlainText joined(text, line, PlainText::Joining::broken_words);
@@ -375,17 +349,11 @@ struct Scanner::Work {
 
   std::string source;
   std::vector<Sign> signs;
-  std::optional<KeyFinder> finder;
-  std::vector<std::vector<size_t>> signs_at;  // by the finder's places
-  std::vector<size_t> signs_without_keys;
+  std::optional<SignSieve> sieve;  // a text of one block needs none
   std::string waiting;
-  std::string fresh;
-  std::string block;  // between scans, the end of the last one
-  uint64_t block_count = 0;
-  uint64_t first_line = 1;
-  uint64_t next_line = 1;
+  BlockMaker maker;
   bool follows_symptom = false;
-  bool has_ended = false;
+  std::optional<SideThread> searcher;  // the last, since its jobs use the rest
 };
 
 Scanner::Scanner(std::string source) : work_(std::make_unique<Work>(std::move(source))) {}
@@ -393,17 +361,11 @@ Scanner::~Scanner() = default;
 
 void Scanner::add(std::string_view text) {
   work_->waiting += text;
-  std::string_view rest = work_->waiting;
-  while (rest.size() > block_size) {
-    const size_t cut = good_cut(rest, block_size / 2, block_size);
-    work_->scan(rest.substr(0, cut), false);
-    rest.remove_prefix(cut);
-  }
-  work_->waiting.erase(0, work_->waiting.size() - rest.size());
+  if (work_->waiting.size() > blocks_at_once * block_size) work_->take_waiting();
 }
 
 std::vector<Sighting> Scanner::finish() {
-  work_->scan(work_->waiting, true);
+  work_->finish();
   std::vector<Sighting> sightings;
   for (Sign& sign : work_->signs) std::ranges::move(sign.sightings, std::back_inserter(sightings));
   return sightings;
