@@ -24,8 +24,8 @@ bool is_sentence(std::string_view input) {
   constexpr size_t fewest_words = 5;
   const std::vector<std::string_view> words = words_of(input);
   if (words.size() < fewest_words) return false;
-  const std::string_view ending = split(words.back(), '.').back();
-  return ending.size() == words.back().size() || ending.empty() || !is_letter(ending.front());
+  const std::string_view extension = file_name(words.back()).substr(file_stem(words.back()).size());
+  return extension.size() < 2 || !is_letter(extension[1]);
 }
 
 // In place of a file's name, people also give the message itself.

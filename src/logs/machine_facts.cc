@@ -30,9 +30,9 @@ std::optional<NamedGpu> gpu_at_start_of(std::string_view text) {
 
 std::optional<NamedGpu> gpu_in(const Sighting& sighting) {
   if (const std::optional<Version> stated = Version::parse(value_of(sighting.values, "capability"))) {
-    // HIP gives gfx1031 the capability 10.3.
-    if (matches_pattern(sighting.line.text, "amd *, compute capability")) return std::nullopt;
     const Capability capability{stated->major_number() * 10 + stated->minor_number()};
+    // A program prints 1.0 when the driver has not answered it.
+    if (capability == Capability{10}) return std::nullopt;
     return find_architecture(capability) != nullptr || capability > Capability{100}
                ? std::optional(NamedGpu{"", capability})
                : std::nullopt;

@@ -1,6 +1,7 @@
 #include "rules/symptoms/catalogue_fixes.h"
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 
 #include "base/format.h"
@@ -126,10 +127,14 @@ std::string failing_framework(const Account& account) {
   if (account.has("other-language")) return "";
   if (account.has("torch-speaks")) return "torch";
   if (account.has("other-component")) return "";
+  constexpr std::array<std::string_view, 5> frameworks = {"onnxruntime", "jaxlib", "tensorflow", "torch",
+                                                          "cupy"};
+  // One whose own lines are in the text goes before one that is only named.
+  for (const std::string_view name : frameworks) {
+    if (account.has(formatted("{}-speaks", name))) return std::string(name);
+  }
   std::string listed;
-  for (const std::string_view name : {"onnxruntime", "cupy", "jaxlib", "tensorflow", "torch"}) {
-    // People try CuPy to show that the machine works.
-    if (name == "cupy" && account.has("package-torch") && !account.has("cupy-speaks")) continue;
+  for (const std::string_view name : frameworks) {
     const auto fact = account.facts.find(formatted("package-{}", name));
     if (fact == account.facts.end()) continue;
     if (std::ranges::none_of(fact->second.lines, is_entry_of_list)) return std::string(name);

@@ -120,7 +120,8 @@ void derive_library(Account& account) {
     if (file_name(path).starts_with(soname) && path.starts_with('/'))
       account.derive("library_folder", std::string(parent_folder(path)), {});
   }
-  const std::optional<int> major = cuda_major_of(soname);
+  // Only CUDA 10.0 and those before it put a minor version in every name, as in libcufft.so.10.0.
+  const std::optional<int> major = soname.ends_with(".so.10.0") ? 10 : cuda_major_of(soname);
   if (!major) return;
   // Before CUDA 11, each minor version had libraries of its own.
   const Version wanted =
@@ -199,13 +200,26 @@ void derive_fit(Account& account) {
   derive_if("outlives-gpu", {"gpu_last<built_cuda", "cc<3.5 package-torch", "cc<5.0 1.13<torch 11.8<cuda"});
 }
 
+// As "1.27": the oldest in the index that is built for a later CUDA than this.
+std::string first_release_past(int cuda_major, std::string_view name) {
+  std::string_view first;
+  for (const Wheel& wheel : wheels_named(name)) {
+    if (wheel.cuda && wheel.cuda->major_number() > cuda_major) first = wheel.version;
+  }
+  return std::string(first.substr(0, first.rfind('.')));
+}
+
 // The wheels for CUDA 12 serve the most GPUs and drivers, but must not join those of a later one.
 void choose_default_wheels(Account& account) {
   if (!account.has("jax_plug_in")) account.derive("jax_plug_in", "12", {});
   const Terms terms(account, nullptr);
   // A PyTorch of unknown CUDA has libraries of its own, which these would overwrite.
   std::string wheel = terms.holds("package-torch !cuda") ? "onnxruntime-gpu" : "onnxruntime-gpu[cuda,cudnn]";
-  if (!terms.holds("12<cuda.major|12<library_cuda.major|1.26<onnx_release !cc<7.5")) wheel += "<1.27";
+  const std::string later = first_release_past(12, "onnxruntime-gpu");
+  const bool has_later =
+      terms.holds("12<cuda.major|12<library_cuda.major") ||
+      (account.has("onnx_release") && account.version("onnx_release") >= Version::parse(later));
+  if (!has_later || terms.holds("cc<7.5")) wheel += "<" + later;
   account.derive("onnx_wheel", wheel, {});
 }
 
