@@ -34,7 +34,7 @@ if(GPUWHY_FUZZ)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-file(GLOB_RECURSE tables CONFIGURE_DEPENDS data/*.tsv data/*.toml data/*.html data/*.py)
+file(GLOB_RECURSE tables CONFIGURE_DEPENDS data/*.tsv data/*.toml data/*.txt data/*.html data/*.py)
 add_custom_command(
   OUTPUT embedded_tables.cc
   COMMAND ${CMAKE_COMMAND} -DDATA=${PROJECT_SOURCE_DIR}/data -DOUTPUT=embedded_tables.cc

@@ -1,7 +1,7 @@
-// learn TABLE...: prints data/word_weights.tsv, from tables whose first column has a report's causes, and
-// whose last has its text. It fits a softmax regression by AdaGrad.
+// learn TABLE...: prints data/word_weights.txt, from tables whose first column has a report's causes, and
+// whose last has its text. It fits one logistic regression for each cause, by dual averaging (Xiao, 2010),
+// which leaves most weights at zero.
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <fstream>
 #include <iostream>
@@ -9,42 +9,45 @@
 #include <random>
 #include <span>
 
+#include "base/format.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "rules/symptoms/inferences.h"
-#include "rules/symptoms/resemblance.h"
 #include "rules/symptoms/situations.h"
+#include "rules/symptoms/text_features.h"
 
 namespace gpuwhy {
 namespace {
 
-constexpr int passes = 4, fewest_of_a_feature = 4, fewest_of_a_cause = 25, lightest_kept = 7;
-constexpr double step = 0.35, first_square = 0.01, first_cause_counts = 1.5, checked_report_counts = 2;
-
-using ByCause = std::array<double, cause_traits.size()>;
+constexpr int passes = 12, fewest_of_a_feature = 6, fewest_of_a_cause = 25, lightest_kept = 2;
+constexpr double step = 0.8, first_square = 0.05, least_pull = 1.5;
+constexpr double made_up_counts = 1, retold_counts = 3, test_counts = 1, harmless_counts = 3;
 
 struct Report {
   std::string text;
-  ByCause shares{};   // they add up to 1
-  double counts = 1;  // more if it is modelled on a public report, or is a test
+  std::vector<Cause> causes;  // any of them is right
+  double counts = 1;
   TextFeatures features;
 };
 
-// What is not about the GPU's stack is one class.
+// A bug in the user's own use of the GPU is one class, and all that is no trouble with the GPU another.
 Cause cause_labelled(std::string_view label) {
-  if (label == "-" || label == "none" || label.starts_with("log.")) return own_bug;
+  if (label == "none") return own_bug;
+  if (label == "-") return harmless;
   if (const std::optional<Cause> cause = find_cause(label)) return *cause;
   throw std::runtime_error("no such cause: " + std::string(label));
 }
 
 Report report_in(std::string_view row) {
   const std::vector<std::string_view> cells = split(row, '\t');
-  Report report{.text = replace_all(cells.back(), "\\n", "\n"),
-                .counts = cells.at(1) == "-" ? 1 : checked_report_counts};
-  const std::vector<std::string_view> labels = split(cells.front(), '|');
-  const double sum = static_cast<double>(labels.size() - 1) + first_cause_counts;
-  for (const std::string_view& label : labels)
-    report.shares.at(static_cast<size_t>(cause_labelled(label))) +=
-        (&label == labels.data() ? first_cause_counts : 1) / sum;
+  Report report{.text = replace_all(cells.back(), "\\n", "\n"), .counts = test_counts};
+  // Only where a test's cause is no more than possible do the weights decide.
+  if (cells.at(1) == "possible") report.counts = retold_counts;
+  if (cells.size() == 3) report.counts = cells[1] == "-" ? made_up_counts : retold_counts;
+  for (const std::string_view label : split(cells.front(), '|'))
+    report.causes.push_back(cause_labelled(label));
+  // They are few, and a false alarm is worse than no guess.
+  if (holds(report.causes, harmless)) report.counts = harmless_counts;
   return report;
 }
 
@@ -56,80 +59,79 @@ std::vector<Report> read_reports(std::span<char*> paths) {
     if (!std::getline(table, row)) throw std::runtime_error("cannot read " + std::string(path));
     while (std::getline(table, row)) reports.push_back(report_in(row));
   }
-  for (Report& report : reports) {
+  parallel_for(reports.size(), [&](size_t index) {
+    Report& report = reports[index];
     Account account = take_account(scan_text(report.text));
     choose_gpu(account);
     derive_facts(account);
     note_situations(account);
-    report.features = features_of(account);
-  }
+    report.features = features_of(account, weigh_causes(account, {}, {}));
+  });
   return reports;
 }
 
 class Model {
  public:
   explicit Model(const std::vector<Report>& reports) {
-    std::map<std::string_view, int> counts;
+    std::map<std::string_view, int> features;
+    std::map<Cause, int> causes;
     for (const Report& report : reports) {
-      for (const std::string& feature : report.features) ++counts[feature];
-      for (size_t cause = 0; cause < seen_.size(); ++cause) seen_[cause] += report.shares[cause];
+      for (const std::string& feature : report.features) ++features[feature];
+      for (const Cause cause : report.causes) ++causes[cause];
     }
-    for (const auto& [feature, count] : counts) {
-      if (count >= fewest_of_a_feature) rows_[feature].squares.fill(first_square);
+    for (const auto& [cause, count] : causes) {
+      if (count >= fewest_of_a_cause) causes_.push_back(cause);
+    }
+    for (const auto& [feature, count] : features) {
+      if (count >= fewest_of_a_feature) rows_[feature].resize(causes_.size());
     }
   }
 
-  void learn_from(const Report& report) {
-    const double share = share_of_each(report.features);
+  // Half its features are left out, so that no one word comes to decide.
+  void learn_from(const Report& report, std::mt19937& random) {
+    const double share = 2 * share_of_each(report.features);
     std::vector<Row*> present;
     for (const std::string& feature : report.features) {
-      if (const auto row = rows_.find(feature); row != rows_.end()) present.push_back(&row->second);
+      const auto row = rows_.find(feature);
+      if (row != rows_.end() && random() % 2 == 0) present.push_back(&row->second);
     }
-    const ByCause chances = chances_from(present, share);
-    for (size_t cause = 0; cause < chances.size(); ++cause) {
-      const double slope = (chances[cause] - report.shares[cause]) * share * report.counts;
-      for (Row* row : present) {
-        row->squares[cause] += slope * slope;
-        row->weights[cause] -= step * slope / std::sqrt(row->squares[cause]);
-      }
+    for (size_t index = 0; index < causes_.size(); ++index) {
+      double odds = odds_at_first;
+      for (const Row* row : present) odds += (*row)[index].value * share;
+      const double miss = (holds(report.causes, causes_[index]) ? 1 : 0) - 1 / (1 + std::exp(-odds));
+      for (Row* row : present) (*row)[index].pull_by(miss * share * report.counts);
     }
   }
 
   void print() const {
-    std::cout << "cause\tsource\tfeatures\n";
-    for (size_t cause = 0; cause < seen_.size(); ++cause) {
-      if (seen_[cause] < fewest_of_a_cause) continue;
-      std::map<long, std::string, std::greater<>> by_weight;
-      for (const auto& [feature, row] : rows_) {
-        const long weight = std::lround(row.weights[cause] * word_weight_steps);
-        if (std::abs(weight) >= lightest_kept) by_weight[weight] += ' ' + std::string(feature);
-      }
+    for (const Cause cause : causes_) std::cout << name_of(cause) << (cause == causes_.back() ? '\n' : ' ');
+    for (const auto& [feature, row] : rows_) {
       std::string cell;
-      for (const auto& [weight, features] : by_weight) cell += ' ' + std::to_string(weight) + ':' + features;
-      std::cout << cause_traits.at(cause).id << "\tlabelled-reports\t" << trim(cell) << '\n';
+      for (size_t index = 0; index < row.size(); ++index) {
+        const long steps = std::lround(row[index].value * word_weight_steps);
+        if (std::abs(steps) >= lightest_kept)
+          cell += formatted(" {}{}{}", index, steps > 0 ? "+" : "", steps);
+      }
+      if (!cell.empty()) std::cout << feature << '\t' << trim(cell) << '\n';
     }
   }
 
  private:
-  struct Row {
-    ByCause weights{};
-    ByCause squares{};  // of its slopes so far
-  };
+  struct Weight {
+    double value = 0;
+    double pulls = 0;
+    double squares = first_square;
 
-  ByCause chances_from(const std::vector<Row*>& present, double share) const {
-    ByCause chances{};
-    for (size_t cause = 0; cause < chances.size(); ++cause) {
-      double odds = 0;
-      for (const Row* row : present) odds += row->weights[cause] * share;
-      chances[cause] = seen_[cause] > 0 ? std::exp(odds) : 0;
+    void pull_by(double pull) {
+      pulls += pull;
+      squares += pull * pull;
+      value = std::copysign(std::max(std::abs(pulls) - least_pull, 0.0), pulls) * step / std::sqrt(squares);
     }
-    const double sum = std::accumulate(chances.begin(), chances.end(), 0.0);
-    for (double& chance : chances) chance /= sum;
-    return chances;
-  }
+  };
+  using Row = std::vector<Weight>;  // by cause
 
+  std::vector<Cause> causes_;
   std::map<std::string_view, Row> rows_;
-  ByCause seen_{};
 };
 
 void learn(std::span<char*> paths) {
@@ -140,7 +142,7 @@ void learn(std::span<char*> paths) {
   std::mt19937 random(1);
   for (int pass = 0; pass < passes; ++pass) {
     std::ranges::shuffle(order, random);
-    for (const size_t index : order) model.learn_from(reports[index]);
+    for (const size_t index : order) model.learn_from(reports[index], random);
   }
   model.print();
 }

@@ -1,22 +1,26 @@
 #include "knowledge/word_weights.h"
 
 #include <algorithm>
-#include <bitset>
 #include <cmath>
 
+#include "base/text.h"
 #include "knowledge/catalogue.h"
 #include "knowledge/table.h"
 
 namespace gpuwhy {
 namespace {
 
-constexpr size_t sketches = 1 << 16;
-
-// Far cheaper than a hash, for the many words that a text lacks.
-size_t sketch_of(std::string_view word) {
-  const auto byte = [&](size_t at) { return size_t{static_cast<uint8_t>(word[at])}; };
-  return (((word.size() * 31 + byte(0)) * 31 + byte(word.size() / 2)) * 31 + byte(word.size() - 1)) %
-         sketches;
+// The rows are sorted, so few of them are ever read. Empty if it has none.
+std::string_view weights_of(std::string_view feature, std::string_view rows) {
+  while (!rows.empty()) {
+    const size_t start = rows.substr(0, rows.size() / 2).rfind('\n') + 1;
+    const size_t tab = rows.find('\t', start);
+    const size_t end = rows.find('\n', tab);
+    const std::string_view found = rows.substr(start, tab - start);
+    if (found == feature) return rows.substr(tab + 1, end - tab - 1);
+    rows = feature < found ? rows.substr(0, start) : rows.substr(end + 1);
+  }
+  return {};
 }
 
 }  // namespace
@@ -26,23 +30,22 @@ double share_of_each(const TextFeatures& features) {
 }
 
 std::map<Cause, double> odds_from_words(const TextFeatures& features) {
-  std::bitset<sketches> may_hold;
-  for (const std::string& feature : features) may_hold.set(sketch_of(feature));
-  std::map<Cause, double> odds;
-  for_each_row("word_weights", [&](const TableRow& row) {
-    int sum = 0;
-    int weight = 0;
-    for (std::string_view rest = row.text("features"); !rest.empty();) {
-      const std::string_view word = rest.substr(0, rest.find(' '));
-      rest.remove_prefix(std::min(word.size() + 1, rest.size()));
-      if (word.ends_with(':'))
-        weight = std::stoi(std::string(word));
-      else if (may_hold[sketch_of(word)] && features.contains(word))
-        sum += weight;
+  const std::string_view table = embedded_table("word_weights");
+  const size_t heading = table.find('\n');
+  const std::vector<std::string_view> ids = words_of(table.substr(0, heading));
+  std::vector<int> sums(ids.size());
+  for (const std::string& feature : features) {
+    for (const std::string_view pair : words_of(weights_of(feature, table.substr(heading + 1)))) {
+      const size_t sign = pair.find_first_of("+-");
+      const auto steps = static_cast<int>(parse_decimal(pair.substr(sign + 1)).value());
+      sums.at(parse_decimal(pair.substr(0, sign)).value()) += pair[sign] == '+' ? steps : -steps;
     }
-    if (const std::optional<Cause> cause = find_cause(row.text("cause")))
-      odds[*cause] = sum / word_weight_steps * share_of_each(features);
-  });
+  }
+  std::map<Cause, double> odds;
+  for (size_t index = 0; index < ids.size(); ++index) {
+    if (const std::optional<Cause> cause = find_cause(ids[index]))
+      odds[*cause] = odds_at_first + sums[index] / word_weight_steps * share_of_each(features);
+  }
   return odds;
 }
 

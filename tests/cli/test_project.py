@@ -92,7 +92,10 @@ class Project(Case):
 
     def test_the_word_weights_and_their_reports_name_only_causes_that_exist(self):
         causes = {cause["id"] for cause in json.loads(run("explain", "--list", "--json").stdout)["causes"]}
-        self.assertLessEqual({row["cause"] for row in table("word_weights.tsv")}, causes, "run ./dev learn")
+        learnt, *rows = (ROOT / "data/word_weights.txt").read_bytes().decode().split("\n")[:-1]
+        features = [row.split("\t")[0].encode() for row in rows]
+        self.assertEqual(features, sorted(set(features)), "they are found by halving")
+        self.assertLessEqual(set(learnt.split()), causes, "run ./dev learn")
         for path in (ROOT / "tools/reports").iterdir():
             for row in path.read_text().split("\n")[1:-1]:
                 labels, _, _ = row.split("\t")

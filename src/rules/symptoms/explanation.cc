@@ -62,9 +62,16 @@ class Explainer {
                                                                                : Confidence::likely;
   }
 
+  // A guess may go before the causes of a known message, and that still shows a failure.
+  bool only_guesses() const {
+    return chosen_.front().is_guess() && std::ranges::all_of(chosen_, [](const Candidate& any) {
+             return any.is_guess() || any.is_aside() || any.symptom->is_loose;
+           });
+  }
+
   Severity severity_of(const Candidate& candidate, Confidence confidence) const {
     if (candidate.is_aside()) return Severity::note;
-    const bool leads = &candidate == &chosen_.front() && !candidate.is_guess();
+    const bool leads = &candidate == &chosen_.front() && !only_guesses();
     return leads || confidence != Confidence::possible ? Severity::error : Severity::warning;
   }
 
@@ -212,7 +219,7 @@ class Explainer {
             first.symptom->clue->settled_by.empty() ? "gpuwhy doctor" : first.symptom->clue->settled_by;
       if (account_.is_machine_known && explanation.settled_by == "gpuwhy doctor")
         explanation.settled_by = "gpuwhy run -- YOUR COMMAND";
-      if (first.is_guess()) {
+      if (only_guesses()) {
         explanation.verdict = Verdict::unknown;
         explanation.findings.push_back(unrecognised_finding(account_, failing_line(account_)));
       }

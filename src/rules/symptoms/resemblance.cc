@@ -1,97 +1,110 @@
 #include "rules/symptoms/resemblance.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
-#include <cmath>
-#include <span>
+#include <optional>
 
-#include "base/text.h"
+#include "rules/symptoms/text_features.h"
 
 namespace gpuwhy {
 namespace {
 
 // docs/catalogue.md says what these mean.
-constexpr double odds_of_a_weight = 0.04, widest_odds = 1.5, least_chance = 0.25;
-constexpr std::ptrdiff_t most_picked = 3;
+constexpr double odds_of_a_weight = 0.03, odds_of_a_messages_weight = 0.05, widest_odds = 1.5,
+                 least_odds = -2.5;
+constexpr double odds_of_no_trouble = 0.5, odds_of_no_complaint = -1;
+constexpr size_t most_picked = 3;
 
-// Chinese has no spaces, so each character is a word. Four digits are often a GPU's name.
-void add_stems(std::string_view line, TextFeatures& features) {
-  constexpr size_t longest = 6;
-  static const RE2 word(R"(([a-z]{2,}|\d+|[\xe4-\xe9][\x80-\xbf]{2}))", RE2::Latin1);
-  const std::string text = lower(line);
-  re2::StringPiece rest(text);
-  for (std::string found; RE2::FindAndConsume(&rest, word, &found);) {
-    if (!is_digit(found.front()) || found.size() == 4) features.insert(found.substr(0, longest));
+using Odds = std::map<Cause, double>;
+
+bool is_message(const Candidate& candidate) {
+  return candidate.symptom != nullptr && !candidate.symptom->is_loose;
+}
+
+class Picker {
+ public:
+  Picker(const Account& account, const std::vector<Candidate>& chosen, const Sighting& complaint)
+      : account_(account), chosen_(chosen), complaint_(complaint) {}
+
+  // None if the text is most like those about the program's own bug.
+  std::vector<Candidate> pick(Odds odds) const {
+    std::vector<Candidate> picked;
+    double least = least_odds;
+    for (const auto& [cause, its_odds] : rank(std::move(odds))) {
+      if (its_odds < least || picked.size() == most_picked) break;
+      std::optional<Candidate> candidate = candidate_for(cause);
+      if (!candidate) continue;
+      if (candidate->is_aside()) break;
+      picked.push_back(*std::move(candidate));
+      least = std::max(least, its_odds - widest_odds);
+    }
+    return picked;
   }
-}
 
-bool is_open_to_doubt(const std::vector<Candidate>& chosen) {
-  return std::ranges::none_of(chosen, [&](const Candidate& any) {
-    return any.proof != nullptr || any.weight >= (any.symptom->is_loose ? weight::firm : weight::telling) ||
-           (any.is_aside() && any.weight >= chosen.front().weight);
-  });
-}
-
-// The likeliest first, with its odds.
-std::vector<std::pair<double, Cause>> rank_causes(const Account& account,
-                                                  const std::vector<Candidate>& chosen) {
-  std::vector<std::pair<double, Cause>> ranked;
-  std::map<Cause, double> odds = odds_from_words(features_of(account));
-  for (const Candidate& candidate : chosen) odds[candidate.cause] += candidate.weight * odds_of_a_weight;
-  ranked.reserve(odds.size());
-  for (const auto& [cause, its_odds] : odds) ranked.emplace_back(its_odds, cause);
-  std::ranges::sort(ranked, std::greater());
-  // A cause's doubts must be parsed, so only those that may be picked are tried. One of them may be no
-  // trouble.
-  for (auto at = ranked.begin(); at != ranked.end() && at - ranked.begin() <= most_picked;) {
-    const bool is_guess = std::ranges::count(chosen, at->second, &Candidate::cause) == 0;
-    at = is_guess && is_doubted(account, at->second) ? ranked.erase(at) : at + 1;
+ private:
+  std::vector<std::pair<Cause, double>> rank(Odds odds) const {
+    // A cause that is too rare to have been learnt starts from even odds.
+    for (const Candidate& candidate : chosen_)
+      odds[candidate.cause] +=
+          candidate.weight * (is_message(candidate) ? odds_of_a_messages_weight : odds_of_a_weight);
+    std::vector<std::pair<Cause, double>> ranked(odds.begin(), odds.end());
+    std::ranges::stable_sort(ranked, std::greater(), &std::pair<Cause, double>::second);
+    return ranked;
   }
-  return ranked;
-}
 
-double chance_of_first(const std::vector<std::pair<double, Cause>>& ranked) {
-  double sum = 0;
-  for (const auto& [odds, cause] : ranked) sum += std::exp(odds - ranked.front().first);
-  return 1 / sum;
+  // Beside a telling message, only what a message can mean is guessed.
+  std::optional<Candidate> candidate_for(Cause cause) const {
+    const auto known = std::ranges::find(chosen_, cause, &Candidate::cause);
+    if (known != chosen_.end()) return *known;
+    Candidate guess{.cause = cause,
+                    .weight = weight::least,
+                    .symptom = &complaint_,
+                    .lines = account_.facts.at(complaint_.clue->name).lines,
+                    .only_resembles = true};
+    const bool is_reassured =
+        !chosen_.empty() && chosen_.front().cause == harmless && !account_.has("first-person");
+    if (cause == harmless || is_reassured || is_doubted(account_, cause)) return std::nullopt;
+    for (const Sighting& message : account_.sightings) {
+      const auto suspect = std::ranges::find(message.clue->suspects, cause, &Suspect::cause);
+      if (message.is_loose || suspect == message.clue->suspects.end() || suspect->weight <= 0 ||
+          is_lifted(account_, message))
+        continue;
+      guess.symptom = &message;
+      guess.suspect = &*suspect;
+      guess.lines = {message.line};
+      return guess;
+    }
+    const auto tells = [](const Candidate& any) { return is_message(any) && any.weight >= weight::telling; };
+    return std::ranges::any_of(chosen_, tells) ? std::nullopt : std::optional(guess);
+  }
+
+  const Account& account_;
+  const std::vector<Candidate>& chosen_;
+  const Sighting& complaint_;
+};
+
+// Words never hide what a program printed.
+void drop_prose(std::vector<Candidate>& chosen) {
+  std::erase_if(chosen, [](const Candidate& any) { return !is_message(any) && !any.is_aside(); });
 }
 
 }  // namespace
 
-TextFeatures features_of(const Account& account) {
-  TextFeatures features;
-  for (const Sighting& sighting : account.sightings) {
-    if (sighting.clue->name == "opening-line") add_stems(sighting.match, features);
-    if (sighting.clue->name == "failing-line") add_stems(sighting.line.text, features);
-  }
-  for (const auto& [name, fact] : account.facts) features.insert('+' + name);
-  return features;
-}
-
 void rank_by_resemblance(const Account& account, std::vector<Candidate>& chosen) {
-  const auto trouble = std::ranges::find_if(
-      account.sightings, [](const Sighting& any) { return any.clue->name == "reads-as-trouble"; });
-  if (trouble == account.sightings.end() || !is_open_to_doubt(chosen)) return;
-  std::vector<std::pair<double, Cause>> ranked = rank_causes(account, chosen);
-  if (ranked.empty() ||
-      (chosen.empty() && (ranked.front().second == own_bug || chance_of_first(ranked) < least_chance)))
+  const auto complaint = std::ranges::find_if(
+      account.sightings, [](const Sighting& any) { return any.clue->name == "may-be-complaint"; });
+  const auto is_likely = [](const Candidate& any) { return any.weight >= weight::likely; };
+  const auto is_firm = [&](const Candidate& any) {
+    return any.proof != nullptr || (is_message(any) && is_likely(any));
+  };
+  if (std::ranges::any_of(chosen, is_firm) || (chosen.empty() && complaint == account.sightings.end()))
     return;
-  std::erase_if(ranked, [](const auto& any) { return any.second == own_bug; });
-  std::vector<Candidate> picked;
-  for (const auto& [odds, cause] :
-       std::span(ranked.begin(), std::ranges::next(ranked.begin(), most_picked, ranked.end()))) {
-    if (ranked.front().first - odds > widest_odds) break;
-    const auto known = std::ranges::find(chosen, cause, &Candidate::cause);
-    if (known != chosen.end())
-      picked.push_back(*known);
-    else
-      picked.push_back({.cause = cause,
-                        .weight = weight::least,
-                        .symptom = &*trouble,
-                        .lines = account.facts.at(trouble->clue->name).lines,
-                        .only_resembles = true});
-  }
+  Odds odds = odds_from_words(features_of(account, chosen));
+  const bool shows_trouble =
+      account.has("reads-as-trouble") || !std::ranges::all_of(chosen, &Candidate::is_aside);
+  if (odds[harmless] > (shows_trouble ? odds_of_no_trouble : odds_of_no_complaint)) return drop_prose(chosen);
+  if (complaint == account.sightings.end() || std::ranges::any_of(chosen, is_likely)) return;
+
+  std::vector<Candidate> picked = Picker(account, chosen, *complaint).pick(std::move(odds));
   for (const Candidate& other : chosen) {
     if (picked.size() < most_shown && !other.is_guess() &&
         std::ranges::count(picked, other.cause, &Candidate::cause) == 0)

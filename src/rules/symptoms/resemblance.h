@@ -1,15 +1,11 @@
-// Where the catalogue has little to go on, causes are ranked by how like their reports the text is.
+// Where the catalogue finds no cause likely, causes are ranked by how like their reports the text is.
 #pragma once
 
-#include "knowledge/word_weights.h"
 #include "rules/symptoms/weighing.h"
 
 namespace gpuwhy {
 
-// The stems of its words, and the names of its facts.
-TextFeatures features_of(const Account& account);
-
-// Reorders `chosen`, and may add guesses. It leaves alone what has a proof or is firmly weighed.
+// Reorders `chosen`, and may add guesses or drop what only prose is for.
 void rank_by_resemblance(const Account& account, std::vector<Candidate>& chosen);
 
 }  // namespace gpuwhy

@@ -11,7 +11,7 @@ namespace gpuwhy {
 
 // docs/catalogue.md says what these mean.
 namespace weight {
-constexpr int least = 20, guess = 28, telling = 32, firm = 45, likely = 60, certain = 90, lead = 10;
+constexpr int least = 20, guess = 28, telling = 32, likely = 60, certain = 90, lead = 10;
 constexpr int of_proof = 40, of_examined_proof = 70, of_second_symptom = 4, of_clean_examination = -30,
               of_doubt = -20, of_failing_kernel = 200;
 }  // namespace weight
@@ -38,7 +38,7 @@ struct Candidate {
   std::vector<LogLine> lines;
   std::vector<const Clue*> explains;
   bool was_survived = false;
-  bool only_resembles = false;  // no clue is for it, so it has no suspect
+  bool only_resembles = false;  // no clue weighs enough for it
 
   // A situation has weighed the words with the facts.
   bool is_only_prose() const {
@@ -46,7 +46,7 @@ struct Candidate {
   }
   // The text shows trouble, and has next to nothing for this cause over another.
   bool is_guess() const {
-    return weight < weight::guess && proof == nullptr && symptom->is_loose && !is_aside();
+    return only_resembles || (weight < weight::guess && proof == nullptr && symptom->is_loose && !is_aside());
   }
   bool is_aside() const { return cause == own_bug || cause == harmless; }
   bool is_rival_of(const Candidate& other) const {
