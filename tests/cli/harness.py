@@ -105,6 +105,18 @@ class Case(unittest.TestCase):
         self.assertTrue(report["findings"][0]["fixes"])
 
 
+class TextCase(Case):
+    def explain(self, text, *words, **options):
+        path = self.save("log", text if isinstance(text, bytes) else text.encode())
+        done = run("explain", path, "--json", *words, **options)
+        report = json.loads(done.stdout)
+        self.assertEqual(done.returncode, STATUS[report["verdict"]], done.stdout)
+        return report
+
+    def first(self, text, *words, **options):
+        return self.explain(text, *words, **options)["findings"][0]
+
+
 def main():
     result = unittest.main(exit=False, verbosity=2).result
     if not result.wasSuccessful():

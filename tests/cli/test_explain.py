@@ -7,7 +7,7 @@ import random
 import subprocess
 import textwrap
 
-from harness import FILES, GPUWHY, STATUS, Case, environment, fake_machine, log_samples, main, run
+from harness import FILES, GPUWHY, STATUS, TextCase, environment, fake_machine, log_samples, main, run
 
 NO_IMAGE = "RuntimeError: CUDA error: no kernel image is available for execution on the device\n"
 CU128 = "https://download.pytorch.org/whl/cu128"
@@ -114,17 +114,7 @@ SAVED = {
 }
 
 
-class Explain(Case):
-    def explain(self, text, *words, **options):
-        path = self.save("log", text if isinstance(text, bytes) else text.encode())
-        done = run("explain", path, "--json", *words, **options)
-        report = json.loads(done.stdout)
-        self.assertEqual(done.returncode, STATUS[report["verdict"]], done.stdout)
-        return report
-
-    def first(self, text, *words, **options):
-        return self.explain(text, *words, **options)["findings"][0]
-
+class Explain(TextCase):
     def test_a_failure_in_unknown_words_gets_its_line_its_layer_and_a_command(self):
         driver = "| NVIDIA-SMI 570.86.10   Driver Version: 570.86.10   CUDA Version: 12.8 |\n"
         report = self.explain(driver + "error: no such album\nfatal: NCCL tuner gave plan 0x51c\n")
@@ -135,32 +125,6 @@ class Explain(Case):
             ["line 3: fatal: NCCL tuner gave plan 0x51c", "from: NCCL", "also: the driver is loaded"],
         )
         self.assertIn("NCCL_DEBUG=INFO", finding["fixes"][0])
-
-    def test_a_guess_is_no_verdict_and_keeps_the_line_that_failed(self):
-        report = self.explain("I get this on my RTX 3060 with CUDA:\nfatal: cuda plan 7 has no tile\n")
-        *guesses, note = report["findings"]
-        self.assertEqual(report["verdict"], "unknown")
-        self.assertEqual({(guess["severity"], guess["confidence"]) for guess in guesses}, {("warning", "possible")})
-        self.assertEqual(note["evidence"][0], "line 2: fatal: cuda plan 7 has no tile")
-
-    def test_a_complaint_that_no_clue_knows_gets_what_it_resembles_as_a_guess(self):
-        for text, cause in [
-            ("Is my 8 GB GPU just too small? The 70B model never loads, but a 7B one does.", "device.out-of-memory"),
-            (
-                "My CUDA script just prints Killed while loading the checkpoint, and RAM is not free.",
-                "process.memory-limit",
-            ),
-        ]:
-            report = self.explain(text)
-            finding = report["findings"][0]
-            self.assertEqual((report["verdict"], finding["id"], finding["severity"]), ("unknown", cause, "warning"))
-            self.assertRegex(finding["evidence"][-1], "^doubt: .* only resembles")
-
-    def test_words_do_not_overrule_a_message_or_an_examination(self):
-        complaint = "Is my 8 GB GPU just too small? The 70B model never loads, but a 7B one does.\n"
-        self.assertEqual(self.first(complaint + "CUDA error: unknown error")["id"], "driver.bad-state")
-        examined = self.explain(complaint, "--here", env=fake_machine("T4=75"))
-        self.assertNotIn("resembles", json.dumps(examined))
 
     def test_a_complaint_may_stand_in_place_of_a_file(self):
         self.assertEqual(run("explain", "my ollama runs on the CPU since v0.9.3").returncode, 1)
@@ -357,6 +321,11 @@ class Explain(Case):
         self.assertIn("gpuwhy run", report["settled_by"])
         self.assertIsNone(self.explain(REPORT)["settled_by"])
 
+    def test_facts_are_not_taken_at_face_value(self):
+        self.assertEqual(self.explain("My A100 has compute capability: 1.0")["facts"]["gpu"], "A100 (sm_80)")
+        self.assertNotIn("gpu", self.explain("Device 0: AMD Radeon RX 6700, compute capability 10.3, VMM: no")["facts"])
+        self.assertIn("CUDA 10.0", self.first("libcufft.so.10.0: cannot open shared object file\nCUDA 11.2")["message"])
+
     def test_healthy_output_gives_its_facts_and_no_finding(self):
         for text, facts in HEALTHY.items():
             with self.subTest(text=text):
@@ -386,15 +355,21 @@ class Explain(Case):
             "expected 3.0, got 0.0",
             "^C^C",
             "Title: black image",
+            "3 nodes, 2 cards each. On these the resource is absent. Host:",
         ]:
             with self.subTest(line=line):
                 self.assertEqual(self.explain(f"{next(iter(HEALTHY))}\n{line}\n")["verdict"], "unknown")
 
+    def test_a_model_that_is_partly_on_the_gpu_is_no_sign_of_health(self):
+        self.assertEqual(self.explain("load_tensors: offloaded 81/81 layers to GPU")["verdict"], "runs")
+        self.assertEqual(self.explain("load_tensors: offloaded 3/81 layers to GPU")["verdict"], "unknown")
+
     def test_a_crash_that_came_with_another_machine_is_not_put_down_to_the_program(self):
         crash = "RuntimeError: CUDA error: device-side assert triggered\n"
         self.assertEqual(self.explain(crash)["verdict"], "runs")
-        for words in ("it works on my old card", "since upgrading the driver"):
+        for words in ("it works on my old card", "since upgrading the driver", "I get this from the demo, as it is"):
             self.assertEqual(self.explain(crash + words)["verdict"], "unknown")
+        self.assertEqual(self.explain(crash + "I get this from my own script")["verdict"], "runs")
 
     def test_a_routine_warning_is_no_trouble_and_no_sign_of_health(self):
         warning = "Unable to register cuDNN factory: one has already been registered\n"

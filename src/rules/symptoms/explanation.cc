@@ -14,8 +14,8 @@ namespace gpuwhy {
 namespace {
 
 constexpr std::array<std::string_view, 3> signs_of_health = {"gpu-in-use", "cuda-works", "gpu-answers"};
-constexpr std::array<std::string_view, 5> signs_of_trouble = {any_failure, "hard-failure", "doubtful-word",
-                                                              "prose", "stray-line"};
+constexpr std::array<std::string_view, 6> signs_of_trouble = {
+    any_failure, "hard-failure", "health-is-in-doubt", "doubtful-word", "prose", "stray-line"};
 
 class Explainer {
  public:

@@ -82,9 +82,11 @@ class Picker {
   const Sighting& complaint_;
 };
 
-// Words never hide what a program printed.
+// Words never hide what a program printed, nor what a situation is nearly sure of.
 void drop_prose(std::vector<Candidate>& chosen) {
-  std::erase_if(chosen, [](const Candidate& any) { return !is_message(any) && !any.is_aside(); });
+  std::erase_if(chosen, [](const Candidate& any) {
+    return !is_message(any) && !any.is_aside() && any.weight < weight::likely - weight::lead;
+  });
 }
 
 }  // namespace
@@ -92,9 +94,8 @@ void drop_prose(std::vector<Candidate>& chosen) {
 void rank_by_resemblance(const Account& account, std::vector<Candidate>& chosen) {
   const auto complaint = std::ranges::find_if(
       account.sightings, [](const Sighting& any) { return any.clue->name == "may-be-complaint"; });
-  const auto is_likely = [](const Candidate& any) { return any.weight >= weight::likely; };
-  const auto is_firm = [&](const Candidate& any) {
-    return any.proof != nullptr || (is_message(any) && is_likely(any));
+  const auto is_firm = [](const Candidate& any) {
+    return any.proof != nullptr || any.weight >= weight::likely;
   };
   if (std::ranges::any_of(chosen, is_firm) || (chosen.empty() && complaint == account.sightings.end()))
     return;
@@ -102,7 +103,7 @@ void rank_by_resemblance(const Account& account, std::vector<Candidate>& chosen)
   const bool shows_trouble =
       account.has("reads-as-trouble") || !std::ranges::all_of(chosen, &Candidate::is_aside);
   if (odds[harmless] > (shows_trouble ? odds_of_no_trouble : odds_of_no_complaint)) return drop_prose(chosen);
-  if (complaint == account.sightings.end() || std::ranges::any_of(chosen, is_likely)) return;
+  if (complaint == account.sightings.end()) return;
 
   std::vector<Candidate> picked = Picker(account, chosen, *complaint).pick(std::move(odds));
   for (const Candidate& other : chosen) {

@@ -34,8 +34,9 @@ void note_situations(Account& account) {
       sighting = *said;
       lines.insert(lines.begin(), said->line);
     }
-    if (lines.empty()) return;
-    sighting.line = lines.front();
+    // What was examined has no line, which only a symptom needs.
+    if (lines.empty() && situation.is_symptom()) return;
+    if (!lines.empty()) sighting.line = lines.front();
     account.facts[situation.name] = {sighting.match, std::move(lines), false};
     account.sightings.push_back(std::move(sighting));
   });

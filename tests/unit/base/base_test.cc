@@ -7,6 +7,7 @@
 #include "base/phrases.h"
 #include "base/process.h"
 #include "base/region.h"
+#include "base/side_thread.h"
 #include "base/version.h"
 
 namespace gpuwhy {
@@ -16,6 +17,15 @@ using namespace std::chrono_literals;
 using namespace std::string_view_literals;
 using testing::StrEq;
 using testing::ThrowsMessage;
+
+TEST(SideThread, DoesJobsInTurnAndHandsBackTheirErrors) {
+  std::string done;
+  SideThread thread;
+  for (const char letter : {'a', 'b', 'c'}) thread.start([&done, letter] { done += letter; });
+  thread.start([] { throw std::logic_error("a bad pattern"); });
+  EXPECT_THROW(thread.wait(), std::logic_error);
+  EXPECT_EQ(done, "abc");
+}
 
 TEST(ByteView, NamesTheStructureAndItsPlaceInTheFile) {
   const ByteView view("abcdef", "header", 0x100);

@@ -2,6 +2,7 @@
 #include <re2/re2.h>
 
 #include <functional>
+#include <random>
 #include <set>
 
 #include "base/encoding.h"
@@ -124,6 +125,24 @@ TEST(Scanner, FindsAMessageAcrossTheEndOfABlock) {
     std::erase_if(found, [](const Sighting& any) { return any.is_loose; });
     ASSERT_EQ(found.size(), 1U) << before;
     EXPECT_EQ(found.front().line.number, 1U);
+  }
+}
+
+TEST(KeyFinder, FindsWhatAPlainSearchDoes) {
+  std::mt19937 random(3);
+  const auto letters = [&](size_t count) {
+    std::string text(count, ' ');
+    for (char& c : text) c = static_cast<char>('a' + random() % 4);
+    return text;
+  };
+  std::vector<std::string> keys(300);
+  for (std::string& key : keys) key = letters(1 + random() % 9);
+  KeyFinder finder(keys);
+  for (int round = 0; round < 50; ++round) {
+    const std::string text = letters(random() % 5000);
+    finder.find_in(text);
+    for (size_t key = 0; key < keys.size(); ++key)
+      ASSERT_EQ(finder.slices_at(finder.place_of(key)) != 0, contains(text, keys[key])) << keys[key];
   }
 }
 
