@@ -20,6 +20,10 @@ bool is_message(const Candidate& candidate) {
   return candidate.symptom != nullptr && !candidate.symptom->is_loose;
 }
 
+bool tells(const Candidate& candidate) {
+  return is_message(candidate) && candidate.weight >= weight::telling;
+}
+
 class Picker {
  public:
   Picker(const Account& account, const std::vector<Candidate>& chosen, const Sighting& complaint)
@@ -51,10 +55,13 @@ class Picker {
     return ranked;
   }
 
-  // Beside a telling message, only what a message can mean is guessed.
+  // Prose does not pass a telling message, and beside one, only what a message can mean is guessed.
   std::optional<Candidate> candidate_for(Cause cause) const {
     const auto known = std::ranges::find(chosen_, cause, &Candidate::cause);
-    if (known != chosen_.end()) return *known;
+    if (known != chosen_.end()) {
+      const bool is_outweighed = !is_message(*known) && std::any_of(chosen_.begin(), known, tells);
+      return is_outweighed ? std::nullopt : std::optional(*known);
+    }
     Candidate guess{.cause = cause,
                     .weight = weight::least,
                     .symptom = &complaint_,
@@ -73,7 +80,6 @@ class Picker {
       guess.lines = {message.line};
       return guess;
     }
-    const auto tells = [](const Candidate& any) { return is_message(any) && any.weight >= weight::telling; };
     return std::ranges::any_of(chosen_, tells) ? std::nullopt : std::optional(guess);
   }
 
@@ -103,7 +109,9 @@ void rank_by_resemblance(const Account& account, std::vector<Candidate>& chosen)
   const bool shows_trouble =
       account.has("reads-as-trouble") || !std::ranges::all_of(chosen, &Candidate::is_aside);
   if (odds[harmless] > (shows_trouble ? odds_of_no_trouble : odds_of_no_complaint)) return drop_prose(chosen);
-  if (complaint == account.sightings.end()) return;
+  const bool is_bare_message =
+      !chosen.empty() && tells(chosen.front()) && !account.has("first-person") && !account.has("bug-form");
+  if (complaint == account.sightings.end() || is_bare_message) return;
 
   std::vector<Candidate> picked = Picker(account, chosen, *complaint).pick(std::move(odds));
   for (const Candidate& other : chosen) {
