@@ -62,14 +62,15 @@ class Picker {
       const bool is_outweighed = !is_message(*known) && std::any_of(chosen_.begin(), known, tells);
       return is_outweighed ? std::nullopt : std::optional(*known);
     }
-    Candidate guess{.cause = cause,
-                    .weight = weight::least,
-                    .symptom = &complaint_,
-                    .lines = account_.facts.at(complaint_.clue->name).lines,
-                    .only_resembles = true};
     const bool is_reassured =
         !chosen_.empty() && chosen_.front().cause == harmless && !account_.has("first-person");
-    if (cause == harmless || is_reassured || is_doubted(account_, cause)) return std::nullopt;
+    if (cause == harmless || is_reassured) return std::nullopt;
+    std::optional<Candidate> guess = guess_of(cause);
+    return guess && !is_doubted(account_, cause) ? guess : std::nullopt;
+  }
+
+  std::optional<Candidate> guess_of(Cause cause) const {
+    Candidate guess{.cause = cause, .weight = weight::least, .only_resembles = true};
     for (const Sighting& message : account_.sightings) {
       const auto suspect = std::ranges::find(message.clue->suspects, cause, &Suspect::cause);
       if (message.is_loose || suspect == message.clue->suspects.end() || suspect->weight <= 0 ||
@@ -80,7 +81,10 @@ class Picker {
       guess.lines = {message.line};
       return guess;
     }
-    return std::ranges::any_of(chosen_, tells) ? std::nullopt : std::optional(guess);
+    if (std::ranges::any_of(chosen_, tells)) return std::nullopt;
+    guess.symptom = &complaint_;
+    guess.lines = account_.facts.at(complaint_.clue->name).lines;
+    return guess;
   }
 
   const Account& account_;

@@ -69,6 +69,8 @@ class Weigher {
     if (candidate.proof == nullptr && account_.is_machine_known && text_of(suspect.cause).is_seen_by_doctor &&
         suspect.weight < weight::certain)
       candidate.weight += weight::of_clean_examination;
+    // Doubts must be parsed, so they are not tried on what is too light already.
+    if (candidate.weight < weight::least) return;
     if (candidate.proof == nullptr && symptom.is_loose && is_doubted(account_, suspect.cause))
       candidate.weight += weight::of_doubt;
     if (candidate.weight < weight::least) return;
