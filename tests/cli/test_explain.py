@@ -7,7 +7,7 @@ import random
 import subprocess
 import textwrap
 
-from harness import FILES, GPUWHY, STATUS, TextCase, environment, fake_machine, log_samples, main, run
+from harness import FILES, GPUWHY, TextCase, environment, fake_machine, log_samples, main, run
 
 NO_IMAGE = "RuntimeError: CUDA error: no kernel image is available for execution on the device\n"
 CU128 = "https://download.pytorch.org/whl/cu128"

@@ -43,7 +43,7 @@ class Guesses(TextCase):
 
     def test_praise_and_other_troubles_raise_no_alarm(self):
         for text in [
-            "Thanks, all good now! My RTX 4080 never runs out of memory with these settings, and it has not crashed once.",
+            "Thanks, all good now! My RTX 4080 never runs out of memory this way, and it has not crashed once.",
             "Happy to say that Ollama no longer falls back on the CPU for me. Works great on my 3090, thank you.",
             "My training on the GPU stops since the disk is full: OSError: [Errno 28] No space left on device: 'runs/'",
             "I cannot download the model for my RTX 3060, the proxy gives HTTP 403 and says that my token is invalid.",
