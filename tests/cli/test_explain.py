@@ -6,6 +6,8 @@ import os
 import random
 import subprocess
 import textwrap
+import unittest
+from pathlib import Path
 
 from harness import FILES, GPUWHY, TextCase, environment, fake_machine, log_samples, main, run
 
@@ -394,6 +396,10 @@ class Explain(TextCase):
             process.stdin.close()
             self.assertIn(b"arch.gpu-too-new", process.stdout.read())
             self.assertLess(os.wait4(process.pid, 0)[2].ru_maxrss, 100_000)
+
+    @unittest.skipIf(Path("/dev/nvidiactl").exists(), "needs a machine with no driver")
+    def test_what_was_examined_counts_in_situations(self):
+        self.assertEqual(self.first("cudaErrorInsufficientDriver", "--here")["id"], "device.wrong-vendor")
 
     def test_the_live_machine_and_named_files_settle_it(self):
         library = self.save("libfilters.so", (FILES / "libfilters.so").read_bytes())
